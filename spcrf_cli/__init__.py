@@ -1,0 +1,1 @@
+"""The spcrf command: files, processes and reports around the spcrf library."""

@@ -1,0 +1,64 @@
+"""The segmentation methods and their settings: one table for keywords and options alike."""
+
+import math
+from collections.abc import Mapping
+from numbers import Real
+from typing import Any, NamedTuple
+
+from spcrf.errors import InputError
+
+
+class Setting(NamedTuple):
+    """A setting's type, its inclusive range and its help text."""
+
+    type: type
+    low: float
+    high: float
+    help: str
+
+
+SETTINGS = {
+    "spatial_radius": Setting(int, 1, 100, "Radius of the mean-shift window, in pixels."),
+    "color_radius": Setting(float, 0.01, 1000, "Its radius in colour; larger is coarser."),
+    "min_size": Setting(int, 1, math.inf, "Smaller segments join a neighbour."),
+    "count": Setting(int, 1, math.inf, "How many segments to aim for."),
+    "compactness": Setting(float, 0.01, 1000, "Larger gives squarer segments."),
+    "scale": Setting(float, 0.01, 1e6, "Felzenszwalb's k; larger is coarser."),
+    "sigma": Setting(float, 0, 100, "Width of the smoothing done first, in pixels."),
+}
+
+# Each method's settings, with their defaults.
+METHODS: dict[str, dict[str, Any]] = {
+    "meanshift": {"spatial_radius": 7, "color_radius": 6.5, "min_size": 20},
+    "bgps": {"count": 15},
+    "slic": {"count": 500, "compactness": 10.0},
+    "felzenszwalb": {"scale": 100.0, "sigma": 0.8, "min_size": 20},
+}
+
+
+def resolve_settings(method: str, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return every setting of `method`: the given ones, checked, and defaults for the rest.
+
+    A value of None counts as not given.
+    """
+    if method not in METHODS:
+        raise InputError(f"unknown method {method!r}: choose among {', '.join(METHODS)}")
+    resolved = dict(METHODS[method])
+    for name, value in settings.items():
+        if value is None:
+            continue
+        if name not in resolved:
+            known = ", ".join(f"`{known}=`" for known in resolved)
+            raise InputError(f"{method} has no setting `{name}=`: it takes {known}")
+        resolved[name] = _checked(name, value)
+    return resolved
+
+
+def _checked(name: str, value: Any) -> float:
+    kind, low, high, _ = SETTINGS[name]
+    in_range = isinstance(value, Real) and math.isfinite(value) and low <= float(value) <= high
+    if not in_range or (kind is int and value % 1):
+        noun = "a whole number" if kind is int else "a number"
+        limits = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+        raise InputError(f"`{name}=` must be {noun} {limits}, not {value!r}")
+    return kind(value)

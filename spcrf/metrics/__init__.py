@@ -1,0 +1,1 @@
+"""Score masks against the truth."""

@@ -1,0 +1,74 @@
+"""What the numbers in a mask mean."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spcrf.errors import InputError
+
+UNLABELLED = -1
+LARGEST_ID = 65535
+
+
+def void_for(classes: int | None) -> int:
+    """Return the usual id of unlabelled pixels: 255, unless that is one of the classes."""
+    return 255 if classes is None or classes <= 255 else LARGEST_ID
+
+
+def as_labels(mask: ArrayLike) -> np.ndarray:
+    """Return a mask as C-ordered integers with one to three axes, or refuse it."""
+    labels = np.asarray(mask)
+    while labels.ndim > 2 and 1 in (labels.shape[0], labels.shape[-1]):
+        labels = labels[0] if labels.shape[0] == 1 else labels[..., 0]
+    if labels.dtype.kind not in "biuf" or labels.size == 0 or not 1 <= labels.ndim <= 3:
+        raise InputError(
+            f"A mask is class ids of shape (H, W) or (D, H, W), not {labels.dtype} {labels.shape}."
+        )
+    if labels.dtype.kind == "b":
+        return np.ascontiguousarray(labels, np.uint8)
+    if labels.dtype in (np.uint8, np.int8, np.uint16, np.int16):
+        return np.ascontiguousarray(labels)
+    if labels.dtype.kind == "f" and not np.array_equal(labels, np.rint(labels)):
+        raise InputError(
+            "A mask holds whole class ids, but this one has fractions or NaN. "
+            "Resize masks by nearest neighbour, and take the argmax of scores."
+        )
+    low, high = labels.min(), labels.max()
+    if high > LARGEST_ID:
+        raise InputError(f"The mask holds {high}, but class ids end at {LARGEST_ID}.")
+    if low < 0:
+        return np.maximum(labels, UNLABELLED).astype(np.int32, order="C")
+    return labels.astype(np.min_scalar_type(int(high)), order="C")
+
+
+def is_black_and_white(masks: Iterable[np.ndarray]) -> bool:
+    """Tell whether a set of masks holds 0 and 255 only. Stops at the first mask that does not."""
+    has_white = False
+    for mask in masks:
+        white = np.count_nonzero(mask == 255)
+        if white != np.count_nonzero(mask):
+            return False
+        has_white |= bool(white)
+    return has_white
+
+
+def map_labels(labels: np.ndarray, label_map: Mapping[int, int], void: int | None) -> np.ndarray:
+    """Translate ids. Void ones may be left out of the map; any other that is left out is refused."""
+    missing = -2
+    table = np.full(LARGEST_ID + 2, missing, np.int32)  # the last entry serves UNLABELLED
+    table[UNLABELLED] = UNLABELLED
+    if void is not None:
+        table[max(void, UNLABELLED)] = UNLABELLED
+    old = np.fromiter(label_map.keys(), np.int64)
+    new = np.fromiter(label_map.values(), np.int64)
+    if max(old.max(initial=0), new.max(initial=0)) > LARGEST_ID:
+        raise InputError(f"`label_map=` goes beyond the largest class id, {LARGEST_ID}.")
+    table[old[old >= 0]] = np.maximum(new[old >= 0], UNLABELLED)
+    mapped = table[np.maximum(labels, UNLABELLED) if labels.dtype.kind == "i" else labels]
+    if mapped.min() == missing:
+        raise InputError(
+            f"The truth holds the id {labels[mapped == missing].min()}, which `label_map=` "
+            "does not list. Map it to a class or to void."
+        )
+    return mapped

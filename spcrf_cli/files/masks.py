@@ -1,0 +1,204 @@
+"""Read and encode masks: one class id for each pixel."""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from spcrf.errors import InputError
+from spcrf.metrics.labels import UNLABELLED, as_labels, void_for
+from spcrf_cli.files.palette import PALETTE
+
+MASK_FORMATS = ("palette", "grey", "binary", "tiff")
+ARRAY_SUFFIXES = (".npy", ".npz")
+TIFF_SUFFIXES = (".tif", ".tiff")
+MASK_SUFFIXES = (".png", ".bmp", ".gif", ".pgm", ".jpg", ".jpeg", *TIFF_SUFFIXES, *ARRAY_SUFFIXES)
+
+GDAL_NODATA = 42113
+ZLIB_RUN_LENGTH = 3  # on masks, four times as fast as the default strategy and nearly as small
+
+
+def read_mask(path: Path, colors: np.ndarray | None = None) -> np.ndarray:
+    """Return the class ids in a file, as (H, W) or (D, H, W) integers.
+
+    A palette image gives its indices. An RGB image needs `colors`, the (C, 3) colours of the
+    classes; pixels of any other colour come out as `UNLABELLED`.
+    """
+    try:
+        return as_labels(read_mask_values(path, colors))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def read_mask_values(path: Path, colors: np.ndarray | None = None) -> np.ndarray:
+    """Decode a file as `read_mask` does, without checking that its values are class ids."""
+    suffix = path.suffix.lower()
+    try:
+        if suffix in ARRAY_SUFFIXES:
+            return _read_array(path)
+        if suffix in TIFF_SUFFIXES:
+            return _read_tiff(path, colors)
+        return _read_picture(path, colors)
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # each decoder has exceptions of its own for a damaged file
+        raise InputError(f"cannot be read as a mask ({error}). Save or copy it again.") from error
+
+
+def encode_mask(
+    labels: np.ndarray,
+    classes: int,
+    mask_format: str = "palette",
+    *,
+    valid: np.ndarray | None = None,
+    tiff_tags: Sequence[tuple[Any, ...]] = (),
+) -> bytes:
+    """Return the bytes of a mask file: a TIFF for the format "tiff", otherwise a PNG.
+
+    Parameters
+    ----------
+    labels : (H, W) integers, or (D, H, W) for a TIFF
+    classes : int
+        How many classes there are, which decides between 8 and 16 bits.
+    mask_format : one of `MASK_FORMATS`
+    valid : bool array like `labels`, optional
+        Other pixels are written as void: 255, 65535 in a 16-bit file, 0 in a binary one.
+    tiff_tags : tuples as tifffile's ``extratags``
+        Georeferencing to carry over.
+    """
+    if labels.ndim != 2 and mask_format != "tiff":
+        raise InputError('A PNG cannot hold a volume: use `mask_format="tiff"`.')
+    if mask_format == "binary":
+        if classes > 2:
+            raise InputError(f'{classes} classes are not binary: use `mask_format="palette"`.')
+        foreground = labels > 0 if valid is None else (labels > 0) & valid
+        return _encode_png(foreground * np.uint8(255))
+
+    void = None if valid is None else void_for(classes)
+    ids = labels.astype(np.min_scalar_type(void or classes - 1))
+    if valid is not None:
+        ids[~valid] = void
+    if mask_format == "tiff":
+        return _encode_tiff(ids, void, tiff_tags)
+    return _encode_png(ids, palette=mask_format == "palette" and ids.dtype == np.uint8)
+
+
+def _encode_png(ids: np.ndarray, palette: bool = False) -> bytes:
+    picture = Image.fromarray(ids)
+    if palette:
+        picture.putpalette(PALETTE.tobytes())
+    file = io.BytesIO()
+    picture.save(file, "PNG", compress_type=ZLIB_RUN_LENGTH)
+    return file.getvalue()
+
+
+def _encode_tiff(ids: np.ndarray, void: int | None, tags: Sequence[tuple[Any, ...]]) -> bytes:
+    import tifffile
+
+    tags = [tag for tag in tags if tag[0] != GDAL_NODATA]  # the image's nodata is not the mask's
+    if void is not None:
+        tags.append((GDAL_NODATA, "s", 0, str(void), True))
+    has_palette = ids.dtype == np.uint8 and ids.ndim == 2
+    file = io.BytesIO()
+    tifffile.imwrite(
+        file,
+        ids,
+        photometric="palette" if has_palette else "minisblack",
+        colormap=PALETTE.T.astype(np.uint16) * 257 if has_palette else None,
+        compression="zlib",
+        compressionargs={"level": 1},
+        extratags=tags,
+        maxworkers=1,
+    )
+    return file.getvalue()
+
+
+def _read_array(path: Path) -> np.ndarray:
+    loaded = np.load(path, allow_pickle=False)
+    if isinstance(loaded, np.ndarray):
+        return loaded
+    with loaded:
+        if len(loaded.files) != 1:
+            raise InputError(f"holds the arrays {loaded.files}. Save the mask alone.")
+        return loaded[loaded.files[0]]
+
+
+def _read_tiff(path: Path, colors: np.ndarray | None) -> np.ndarray:
+    import tifffile
+
+    with tifffile.TiffFile(path) as tiff:
+        series = tiff.series[0]
+        # Appending slice by slice, as scripts do, makes a series of each.
+        values = tiff.asarray(key=slice(None)) if _is_slice_a_series(tiff) else series.asarray()
+        if series.keyframe.photometric == tifffile.PHOTOMETRIC.RGB and series.axes == "YXS":
+            return _from_rgb(values[..., :3], colors)
+        return values
+
+
+def _is_slice_a_series(tiff: Any) -> bool:
+    return len(tiff.series) > 1 and len({series.shape for series in tiff.series}) == 1
+
+
+def _read_picture(path: Path, colors: np.ndarray | None) -> np.ndarray:
+    with Image.open(path) as picture:
+        if picture.format == "JPEG":
+            return _from_jpeg(np.asarray(picture.convert("L")))
+        values = np.asarray(picture)
+        if picture.mode == "P" and colors is not None:
+            return _from_palette(values, np.reshape(picture.getpalette() or [], (-1, 3)), colors)
+    if values.ndim == 2:
+        return values
+    return values[..., 0] if values.shape[-1] == 2 else _from_rgb(values[..., :3], colors)
+
+
+def _from_jpeg(grey: np.ndarray) -> np.ndarray:
+    """Recover a black and white mask from JPEG's ringing, which destroys any other ids."""
+    is_clear = (grey < 64) | (grey > 191)
+    if is_clear.mean() < 0.99 or 0 < grey.max() < 128:
+        raise InputError("is a JPEG, whose compression changes class ids. Save masks as PNG.")
+    return (grey > 127) * np.uint8(255)
+
+
+def _from_palette(indices: np.ndarray, palette: np.ndarray, colors: np.ndarray) -> np.ndarray:
+    """Go by colour where an editor or optimiser has reordered the classes' own colours."""
+    if np.array_equal(palette, PALETTE[: len(palette)]) or indices.max() >= len(palette):
+        return indices
+    ids = _look_up(palette, colors)
+    used = np.flatnonzero(np.bincount(indices.ravel()))
+    is_foreign = (ids[used] == UNLABELLED) & palette[used].any(axis=1) & (used != 255)
+    return indices if is_foreign.any() else ids[indices]
+
+
+def _from_rgb(rgb: np.ndarray, colors: np.ndarray | None) -> np.ndarray:
+    red, green, blue = np.moveaxis(rgb, -1, 0)
+    is_grey = np.array_equal(red, green) and np.array_equal(red, blue)
+    if colors is None:
+        if is_grey:
+            return red
+        raise InputError(
+            "is a colour picture, not class ids. Give `classes=` a file with a line "
+            "'name R G B' for each class."
+        )
+    ids = _look_up(rgb, colors)
+    if is_grey and red[ids == UNLABELLED].any():  # ids, saved three times over
+        return red
+    return ids
+
+
+def _look_up(rgb: np.ndarray, colors: np.ndarray) -> np.ndarray:
+    """Return the row of `colors` that each colour equals, or UNLABELLED."""
+    known, ids = np.unique(_pack(colors), return_index=True)
+    packed = _pack(rgb).ravel()
+    starts = np.flatnonzero(np.append(True, packed[1:] != packed[:-1]))  # one search for each run
+    places = np.searchsorted(known, packed[starts]).clip(max=len(known) - 1)
+    found = np.where(known[places] == packed[starts], ids[places], UNLABELLED)
+    found = found.astype(np.min_scalar_type(-len(colors)))
+    return np.repeat(found, np.diff(starts, append=packed.size)).reshape(rgb.shape[:-1])
+
+
+def _pack(rgb: np.ndarray) -> np.ndarray:
+    red, green, blue = (rgb[..., band].astype(np.int32) for band in range(3))
+    return red << 16 | green << 8 | blue

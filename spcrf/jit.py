@@ -1,14 +1,72 @@
-"""How every kernel is compiled."""
+"""How every kernel is compiled and cached."""
 
+import contextlib
+import functools
+import hashlib
+import logging
+import sys
 from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.extending import overload
+
+# No fast-math: the lattice must round as pydensecrf's does. Kernels ask for fused arithmetic.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+_inlined_modules = {"spcrf.vectors"}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    return numba.njit(nogil=True, cache=True, error_model="numpy", fastmath={"contract"})(function)
+    """Compile a function that Python calls: on first use, without the GIL, cached on disk."""
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError):  # No folder is writable, so each run compiles.
+        dispatcher._cache = _KernelCache(function)
+    return dispatcher
 
 
 def inline(function: Callable[..., Any]) -> Any:
-    return numba.njit(forceinline=True, error_model="numpy", fastmath={"contract"})(function)
+    """Let kernels call a helper. It is inlined, so constant arguments can size its vectors."""
+    _inlined_modules.add(function.__module__)
+    options = {"forceinline": True, **_OPTIONS}
+    overload(function, options, strict=False, prefer_literal=True)(lambda *_, **__: function)
+    return function
+
+
+class _KernelCache(FunctionCache):
+    """Numba's cache, which watches only a kernel's own file, extended to the code it inlines."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
+        return (*super()._index_key(signature, codegen), _digest(self._py_func.__module__))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        compiled = super().load_overload(signature, context)
+        if compiled is None:
+            _announce_compilation()
+        return compiled
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(OSError):  # A full disk costs the cache, not the result.
+            super().save_overload(signature, compiled)
+
+
+@functools.cache
+def _digest(name: str) -> str:
+    """Hash a module's source together with that of the inlined code that it imports."""
+    module = sys.modules[name]
+    imported = {
+        value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
+        for value in vars(module).values()
+    }
+    digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
+    for dependency in sorted(_inlined_modules.intersection(imported) - {name}):
+        digest.update(_digest(dependency).encode())
+    return digest.hexdigest()
+
+
+@functools.cache
+def _announce_compilation() -> None:
+    logging.getLogger("spcrf").info("compiling kernels for this machine; later runs reuse them")

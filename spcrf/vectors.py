@@ -108,6 +108,15 @@ def load(_: Any, memory: Any, offset: Any, lanes: Any) -> Any:
 
 
 @_primitive
+def load_matrix(_: Any, memory: Any, offset: Any, rows: Any, columns: Any) -> Any:
+    """Read ``rows * columns`` consecutive elements: to Numba, a product is not a constant."""
+    result = Vector(memory.dtype, rows.literal_value * columns.literal_value)
+    return result(memory, offset, rows, columns), _lowering(
+        lambda e: e.read(e.address(0, 1), result.lanes)
+    )
+
+
+@_primitive
 def store(_: Any, memory: Any, offset: Any, vector: Any) -> Any:
     """Write a vector to consecutive elements of its own type."""
 
@@ -313,6 +322,14 @@ def bits(_: Any, mask: Any) -> Any:
         return e.builder.zext(e.builder.bitcast(e.values[0], ir.IntType(mask.lanes)), e.result)
 
     return types.int64(mask), _lowering(emit)
+
+
+@_primitive
+def first_bit(_: Any, packed: Any) -> Any:
+    """Return the position of the lowest set bit of a non-zero int64."""
+    return types.int64(types.int64), _lowering(
+        lambda e: e.builder.cttz(e.values[0], cgutils.true_bit)
+    )
 
 
 # Operators

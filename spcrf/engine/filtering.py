@@ -1,0 +1,219 @@
+"""Splat, blur and slice: the three steps of a Gaussian filter on the lattice.
+
+Pixels hold their values as planes, one for each label. Vertices hold theirs in chunks of 4, 8 or
+16 labels, so that one vector carries a vertex's share of a chunk. A block of pixels passes from one
+layout to the other in a `tile`: a row of `BLOCK` values for each label.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from spcrf import vectors as v
+from spcrf.engine.layout import BLOCK, aligned
+from spcrf.jit import inline, kernel
+
+
+@dataclass(frozen=True)
+class Route:
+    """The way that values take through one lattice, from pixels and back to them."""
+
+    vertices: np.ndarray
+    weights: np.ndarray
+    neighbours: np.ndarray
+    before: np.ndarray  # Each pixel's factor on the way in.
+    after: np.ndarray  # Each pixel's factor on the way out.
+    gain: float = 1.0
+    matrix: np.ndarray | None = None  # Mixes the labels, at the vertices.
+
+
+# Kernels get their routes as addresses, so that one compilation serves any number of them.
+_ADDRESSES = ("vertices", "weights", "before", "after", "sums", "blurred")
+_RECORD = np.dtype(
+    [*((name, np.intp) for name in (*_ADDRESSES, "corners", "size")), ("gain", np.float32)],
+    align=True,
+)
+
+
+class FilterBank:
+    """Filters the same planes along several routes at once, and adds up the results.
+
+    Splatting adds to the vertices and blurring leaves those sums intact, so a caller whose
+    values change can splat the changes alone.
+    """
+
+    def __init__(self, routes: Sequence[Route], labels: int) -> None:
+        self.lanes = _chunk_lanes(labels)
+        chunks = -(-labels // self.lanes)
+        shapes = [(chunks, route.neighbours.shape[2], self.lanes) for route in routes]
+        self.tile = aligned((chunks * self.lanes, BLOCK), zeroed=True)
+        self._routes = routes
+        self._sums = [aligned(shape, zeroed=True) for shape in shapes]
+        self._blurred = [aligned(shape) for shape in shapes]
+        self._spare = aligned((max((shape[1] for shape in shapes), default=0), self.lanes))
+        self.records = np.array(list(map(_record, routes, self._sums, self._blurred)), _RECORD)
+
+    def splat(self, values: np.ndarray, blocks: int) -> None:
+        _splat_planes(self.records, self.lanes, self.tile, values, blocks)
+
+    def blur(self, reverse: bool = False) -> None:
+        for route, sums, blurred in zip(self._routes, self._sums, self._blurred, strict=True):
+            _blur(route.neighbours, sums, blurred, self._spare, reverse)
+            if route.matrix is not None:
+                _mix_labels(
+                    blurred, _padded_transpose(route.matrix, len(self.tile)), self.tile.copy()
+                )
+
+    def slice(self, values: np.ndarray, blocks: int) -> None:
+        _slice_planes(self.records, self.lanes, self.tile, values, blocks)
+
+
+def _chunk_lanes(labels: int) -> int:
+    """Choose the widest chunk that pads the labels by no more than half, or else 4 or 8."""
+    if labels <= 4:
+        return 4
+    return 16 if 8 < labels <= 16 or labels > 24 else 8
+
+
+def _record(route: Route, sums: np.ndarray, blurred: np.ndarray) -> tuple[float, ...]:
+    arrays = route.vertices, route.weights, route.before, route.after, sums, blurred
+    corners = route.vertices.shape[1]
+    gain = route.gain / (1 + 2.0 ** (1 - corners))  # The blur's own gain is taken out here.
+    return *(array.ctypes.data for array in arrays), corners, sums.shape[1], gain
+
+
+def _padded_transpose(matrix: np.ndarray, labels: int) -> np.ndarray:
+    return np.ascontiguousarray(np.pad(matrix.T, (0, labels - len(matrix))), np.float32)
+
+
+@inline
+def splat_tile(records: Any, lanes: int, tile: Any, block: int) -> None:
+    """Add a block's tile to the vertices of every route. This scrambles the tile."""
+    if lanes == 4:
+        _splat_tile(records, 4, tile, block)
+    elif lanes == 8:
+        _splat_tile(records, 8, tile, block)
+    else:
+        _splat_tile(records, 16, tile, block)
+
+
+@inline
+def _splat_tile(records: Any, lanes: int, tile: Any, block: int) -> None:
+    for chunk in range(len(tile) // lanes):
+        start = chunk * lanes * BLOCK
+        v.store(tile, start, v.transpose(v.load_matrix(tile, start, lanes, BLOCK), lanes))
+        for route in records:
+            vertices, weights = (
+                v.pointer(route.vertices, np.int32),
+                v.pointer(route.weights, np.float32),
+            )
+            before, sums = v.pointer(route.before, np.float32), v.pointer(route.sums, np.float32)
+            corners, first_vertex = route.corners, chunk * route.size
+            for pixel in range(BLOCK):
+                value = v.load(tile, start + pixel * lanes, lanes) * before[block * BLOCK + pixel]
+                for corner in range(corners):
+                    entry = (block * corners + corner) * BLOCK + pixel
+                    at = (first_vertex + vertices[entry]) * lanes
+                    v.store(
+                        sums, at, v.multiply_add(value, weights[entry], v.load(sums, at, lanes))
+                    )
+
+
+@inline
+def slice_tile(records: Any, lanes: int, tile: Any, block: int) -> None:
+    """Fill a block's tile with the blurred values of all routes, added up."""
+    if lanes == 4:
+        _slice_tile(records, 4, tile, block)
+    elif lanes == 8:
+        _slice_tile(records, 8, tile, block)
+    else:
+        _slice_tile(records, 16, tile, block)
+
+
+@inline
+def _slice_tile(records: Any, lanes: int, tile: Any, block: int) -> None:
+    for chunk in range(len(tile) // lanes):
+        total = v.repeat(v.broadcast(np.float32(0), BLOCK), lanes)
+        for route in records:
+            vertices, weights = (
+                v.pointer(route.vertices, np.int32),
+                v.pointer(route.weights, np.float32),
+            )
+            blurred, start = v.pointer(route.blurred, np.float32), chunk * route.size * lanes
+            after = v.load(v.pointer(route.after, np.float32), block * BLOCK, BLOCK) * route.gain
+            for corner in range(route.corners):
+                entry = (block * route.corners + corner) * BLOCK
+                shares = v.repeat(v.load(weights, entry, BLOCK) * after, lanes)
+                values = v.load_rows(blurred, start, lanes, vertices, entry, BLOCK)
+                total = v.multiply_add(shares, values, total)
+        v.store(tile, chunk * lanes * BLOCK, v.transpose(total, BLOCK))
+
+
+@kernel
+def _splat_planes(records: Any, lanes: int, tile: Any, values: Any, blocks: int) -> None:
+    for block in range(blocks):
+        for label in range(len(tile)):
+            row = v.broadcast(np.float32(0), BLOCK)
+            if label < len(values):
+                row = v.load(values, label * values.shape[1] + block * BLOCK, BLOCK)
+            v.store(tile, label * BLOCK, row)
+        splat_tile(records, lanes, tile, block)
+
+
+@kernel
+def _slice_planes(records: Any, lanes: int, tile: Any, values: Any, blocks: int) -> None:
+    for block in range(blocks):
+        slice_tile(records, lanes, tile, block)
+        for label in range(len(values)):
+            v.store(
+                values, label * values.shape[1] + block * BLOCK, v.load(tile, label * BLOCK, BLOCK)
+            )
+
+
+@kernel
+def _blur(neighbours: Any, sums: Any, blurred: Any, spare: Any, reverse: bool) -> None:
+    axes, lanes = len(neighbours), sums.shape[2]
+    for chunk in range(len(sums)):
+        source = sums[chunk]
+        for step in range(axes):
+            target = blurred[chunk] if (axes - step) % 2 else spare
+            along = neighbours[axes - 1 - step if reverse else step]
+            if lanes == 4:
+                _blur_axis(along, 4, source, target)
+            elif lanes == 8:
+                _blur_axis(along, 8, source, target)
+            else:
+                _blur_axis(along, 16, source, target)
+            source = target
+
+
+@inline
+def _blur_axis(neighbours: Any, lanes: int, source: Any, target: Any) -> None:
+    size = neighbours.shape[1]
+    for first in range(0, size, 4):
+        ahead = v.load_rows(source, 0, lanes, neighbours, first, 4)
+        behind = v.load_rows(source, 0, lanes, neighbours, size + first, 4)
+        own = v.load_matrix(source, first * lanes, 4, lanes)
+        v.store(target, first * lanes, v.multiply_add(ahead + behind, 0.5, own))
+
+
+@kernel
+def _mix_labels(values: Any, transposed: Any, mixed: Any) -> None:
+    chunks, size, lanes = values.shape
+    labels = chunks * lanes
+    for vertex in range(size):
+        for first in range(0, labels, 4):
+            total = v.broadcast(np.float32(0), 4)
+            for chunk in range(chunks):
+                for lane in range(lanes):
+                    row = v.load(transposed, (chunk * lanes + lane) * labels + first, 4)
+                    total = v.multiply_add(row, values[chunk, vertex, lane], total)
+            v.store(mixed, first, total)
+        for first in range(0, labels, 4):
+            v.store(
+                values,
+                (first // lanes * size + vertex) * lanes + first % lanes,
+                v.load(mixed, first, 4),
+            )

@@ -1,0 +1,156 @@
+"""Gaussian filtering in any number of dimensions, in time linear in the number of points."""
+
+import enum
+import functools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from spcrf.engine.filtering import FilterBank, Route
+from spcrf.engine.layout import BLOCK, as_planes, planes
+from spcrf.engine.vertices import embed
+
+# Position-only lattices depend on nothing but the image's size, so a few small ones are kept.
+_KEPT_LATTICES = 8
+_KEPT_PIXELS = 1 << 19
+
+
+class Normalization(enum.IntEnum):
+    """Where a filter is divided by its response to all ones. The numbers are pydensecrf's."""
+
+    NONE = 0
+    BEFORE = 1
+    AFTER = 2
+    SYMMETRIC = 3
+
+
+class Lattice:
+    """The kernel ``exp(-|f_i - f_j|**2 / 2)`` over N points, on the permutohedral lattice.
+
+    It never changes once built, so threads may share it.
+
+    Parameters
+    ----------
+    features : (d, N) float array
+        Finite, and already divided by the kernel's widths.
+    valid : (N,) bool array, optional
+        The other points neither send nor receive.
+    """
+
+    def __init__(self, features: np.ndarray, valid: np.ndarray | None = None) -> None:
+        self._build(as_planes(features), features.shape[1], valid)
+
+    @classmethod
+    def for_image(
+        cls,
+        shape: Sequence[int],
+        sigmas: Sequence[float],
+        colors: np.ndarray | None = None,
+        color_sigmas: float | Sequence[float] | None = None,
+        valid: np.ndarray | None = None,
+    ) -> "Lattice":
+        """Build the lattice of an image's positions and, if given, its colours.
+
+        Parameters
+        ----------
+        shape, sigmas : sequences
+            The size and the kernel's width along each axis, in array order.
+        colors : (*shape, B) array, optional
+        color_sigmas : number, or one for each band
+        valid : (*shape) bool array, optional
+        """
+        if colors is None and valid is None and math.prod(shape) <= _KEPT_PIXELS:
+            return _position_lattice(tuple(shape), tuple(sigmas))
+        return _image_lattice(shape, sigmas, colors, color_sigmas, valid)
+
+    def _build(self, features: np.ndarray, points: int, valid: np.ndarray | None) -> None:
+        # pydensecrf pads to a multiple of four with points at the origin. Their vertices relay
+        # the blur, so ours must too; further padding and invalid points must add no vertex.
+        stand_in = features[:, [0 if valid is None else valid.argmax()]]
+        features[:, points + -points % 4 :] = stand_in
+        if valid is not None:
+            np.copyto(features[:, :points], stand_in, where=~valid)
+        self.points = points
+        self._vertices, self._weights, self._neighbours = embed(features, points)
+        self._weights[-1, :, (points - 1) % BLOCK + 1 :] = 0
+        if valid is not None:
+            self._weights *= np.resize(valid, (len(self._weights), 1, BLOCK))
+        self._scales: dict[float, np.ndarray] = {}
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that the lattice holds."""
+        arrays = self._vertices, self._weights, self._neighbours, *self._scales.values()
+        return sum(array.nbytes for array in arrays)
+
+    def filter(
+        self,
+        values: np.ndarray,
+        normalization: Normalization = Normalization.NONE,
+        transpose: bool = False,
+    ) -> np.ndarray:
+        """Apply the kernel, or its transpose, to each row of (K, N) values. Returns float32."""
+        bank = FilterBank([self.route(normalization, transpose=transpose)], len(values))
+        rows = as_planes(values)
+        bank.splat(rows, len(self._vertices))
+        bank.blur(reverse=transpose)
+        bank.slice(rows, len(self._vertices))
+        return rows[:, : self.points]
+
+    def route(
+        self,
+        normalization: Normalization,
+        gain: float = 1.0,
+        matrix: np.ndarray | None = None,
+        transpose: bool = False,
+    ) -> Route:
+        """Describe the normalised filter to the kernels."""
+        before, after = _DENSITY_POWERS[normalization][:: -1 if transpose else 1]
+        scales = self._scale(before), self._scale(after)
+        return Route(self._vertices, self._weights, self._neighbours, *scales, gain, matrix)
+
+    def density(self) -> np.ndarray:
+        """Return the (N,) response to all ones."""
+        return self.filter(self._scale(0)[:, : self.points])[0]
+
+    def _scale(self, power: float) -> np.ndarray:
+        """Return one plane: the density to the power of minus `power`."""
+        if power not in self._scales:
+            scale = planes(1, self.points)
+            scale[0, : self.points] = 1 / (self.density() + 1e-20) ** power if power else 1
+            self._scales[power] = scale
+        return self._scales[power]
+
+
+_DENSITY_POWERS = {
+    Normalization.NONE: (0, 0),
+    Normalization.BEFORE: (1, 0),
+    Normalization.AFTER: (0, 1),
+    Normalization.SYMMETRIC: (0.5, 0.5),
+}
+
+
+def _image_lattice(
+    shape: Sequence[int],
+    sigmas: Sequence[float],
+    colors: np.ndarray | None = None,
+    color_sigmas: float | Sequence[float] | None = None,
+    valid: np.ndarray | None = None,
+) -> Lattice:
+    # Column, row, then bands, as in pydensecrf: the order changes the lattice's rounding.
+    sources = list(np.indices(shape, np.float32, sparse=True)[::-1])
+    widths = list(sigmas[::-1])
+    if colors is not None:
+        sources.extend(np.moveaxis(colors, -1, 0))
+        widths.extend(np.broadcast_to(np.asarray(color_sigmas), colors.shape[-1:]))
+    points = math.prod(shape)
+    features = planes(len(sources), points)
+    for plane, source, width in zip(features, sources, widths, strict=True):
+        np.divide(source, np.float32(width), out=plane[:points].reshape(shape))
+    lattice = Lattice.__new__(Lattice)
+    lattice._build(features, points, None if valid is None else valid.ravel())
+    return lattice
+
+
+_position_lattice = functools.lru_cache(_KEPT_LATTICES)(_image_lattice)

@@ -1,0 +1,44 @@
+"""How the engine lays out memory, so that kernels can work on whole vectors."""
+
+import math
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+BLOCK = 16
+"""Kernels take this many consecutive pixels, or vertices, at a time."""
+
+_CACHE_LINE = 64
+
+
+def whole_blocks(count: int) -> int:
+    """Round up to a multiple of `BLOCK`."""
+    return -(-count // BLOCK) * BLOCK
+
+
+def aligned(
+    shape: tuple[int, ...], dtype: DTypeLike = np.float32, *, zeroed: bool = False
+) -> np.ndarray:
+    """Allocate an array that starts on a cache line, so that no vector straddles two."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    memory = (np.zeros if zeroed else np.empty)(size + _CACHE_LINE, np.uint8)
+    start = -memory.ctypes.data % _CACHE_LINE
+    return memory[start : start + size].view(dtype).reshape(shape)
+
+
+def planes(count: int, pixels: int, *, zeroed: bool = False) -> np.ndarray:
+    """Allocate `count` float32 rows of `pixels` values, each with zeros after it.
+
+    The padding leaves room for a vector at any pixel. Each row is an odd number of blocks, so
+    that the rows of a power-of-two image do not compete for one set of the cache.
+    """
+    rows = aligned((count, (whole_blocks(pixels) + BLOCK) | BLOCK), zeroed=zeroed)
+    rows[:, pixels:] = 0
+    return rows
+
+
+def as_planes(values: np.ndarray) -> np.ndarray:
+    """Copy a (count, pixels) array into `planes`."""
+    rows = planes(*values.shape)
+    rows[:, : values.shape[1]] = values
+    return rows

@@ -1,0 +1,192 @@
+"""The network's scores, resized to the image one row at a time.
+
+Only the labels that inference keeps are ever stored at full size.
+"""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from spcrf import vectors as v
+from spcrf.engine.layout import BLOCK, aligned, planes, whole_blocks
+from spcrf.jit import inline, kernel
+
+PROBABILITY_FLOOR = 1e-5
+
+
+class Unary:
+    """Class scores for every pixel of an image, or of a window of it.
+
+    Parameters
+    ----------
+    values : (C, ...) array, or anything that slices like one
+        Finite scores of any size, with as many axes after the first as `shape`. They are resized
+        linearly (``align_corners=False``), and only the part that the window needs is read.
+    shape : sequence of int
+        The whole image's size.
+    window : tuple of slices, optional
+        The part of the image to cover.
+    probabilities : bool
+        Whether the values are probabilities, to be floored and logged after resizing, or logits.
+    """
+
+    def __init__(
+        self,
+        values: Any,
+        shape: Sequence[int],
+        window: Sequence[slice] | None = None,
+        probabilities: bool = False,
+    ) -> None:
+        window = window or [slice(None)] * len(shape)
+        spans, taps = zip(*map(_linear_taps, values.shape[1:], shape, window), strict=True)
+        self.classes: int = values.shape[0]
+        self.shape = tuple(len(sources) for sources, _ in taps)
+        self.pixels = math.prod(self.shape)
+        self._floor = np.float32(PROBABILITY_FLOOR if probabilities else -np.inf)
+
+        part = np.ascontiguousarray(values[(slice(None), *spans)], np.float32)
+        self._row_taps = _combine_taps(taps[:-1], part.shape[1:-1])
+        self._rows = _read_only(part.reshape(self.classes, -1, part.shape[-1]))
+        if values.shape[-1] != shape[-1]:
+            widened = np.empty((*self._rows.shape[:2], self.shape[-1]), np.float32)
+            _resize_columns(self._rows, *taps[-1], widened)
+            self._rows = _read_only(widened)
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that the scores hold."""
+        return self._rows.nbytes
+
+    @functools.cached_property
+    def best_odds(self) -> np.ndarray:
+        """For each label, its highest probability anywhere relative to that pixel's best label."""
+        row = self._row_buffer()
+        best = np.full((self.classes, BLOCK), -np.inf, np.float32)
+        _best_odds(self._rows, *self._row_taps, self._floor, row, best)
+        return best.max(axis=1) if self._floor > 0 else np.exp(best.max(axis=1))
+
+    def logits(self, kept: np.ndarray) -> np.ndarray:
+        """Return a plane of logits for each label in a (C,) mask, and one for the others together.
+
+        They are relative to each pixel's best label.
+        """
+        logits = planes(np.count_nonzero(kept) + 1, self.pixels)
+        _write_planes(self._rows, *self._row_taps, self._floor, self._row_buffer(), kept, logits)
+        logits[:, self.pixels :] = 1
+        linear = logits if self._floor > 0 else logits[-1]
+        np.log(linear, out=linear)
+        return logits
+
+    def _row_buffer(self) -> np.ndarray:
+        return aligned((self.classes, whole_blocks(self.shape[-1])), zeroed=True)
+
+
+def _read_only(array: np.ndarray) -> np.ndarray:
+    """Return a read-only view, so that writable and read-only input share one compilation."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
+def _linear_taps(
+    source: int, target: int, window: slice
+) -> tuple[slice, tuple[np.ndarray, np.ndarray]]:
+    """Return the source span that a window of an axis needs, and its (pixels, taps) recipe."""
+    pixels = np.arange(*window.indices(target))[:, None]
+    if source == target:
+        sources, shares = pixels, np.ones(pixels.shape)
+    else:
+        centres = np.clip((pixels + 0.5) * (source / target) - 0.5, 0, source - 1)
+        sources = np.minimum(centres.astype(np.intp) + np.arange(2), source - 1)
+        shares = np.hstack([1 - centres % 1, centres % 1])
+    span = slice(int(sources[0, 0]), int(sources[-1, -1]) + 1)
+    return span, (sources - span.start, shares.astype(np.float32))
+
+
+def _combine_taps(
+    taps: Sequence[tuple[np.ndarray, np.ndarray]], sizes: Sequence[int]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Merge the taps of the leading axes into those of flat row numbers."""
+    rows, weights = np.zeros((1, 1), np.intp), np.ones((1, 1), np.float32)
+    for (sources, shares), size in zip(taps, sizes, strict=True):
+        rows = np.kron(rows * size, np.ones_like(sources)) + np.tile(sources, rows.shape)
+        weights = np.kron(weights, shares)
+    return rows, weights
+
+
+@kernel
+def _resize_columns(rows: Any, sources: Any, shares: Any, out: Any) -> None:
+    for label in range(rows.shape[0]):
+        for row in range(rows.shape[1]):
+            for column in range(len(sources)):
+                left = rows[label, row, np.uintp(sources[column, 0])] * shares[column, 0]
+                right = rows[label, row, np.uintp(sources[column, 1])] * shares[column, 1]
+                out[label, row, column] = left + right
+
+
+@inline
+def _blend_row(rows: Any, sources: Any, shares: Any, out: Any) -> None:
+    """Write one full-size row of every label's scores."""
+    width = rows.shape[2]
+    for label in range(len(rows)):
+        source, share = sources[0], shares[0]
+        for column in range(width):
+            out[label, column] = rows[label, np.uintp(source), column] * share
+        for tap in range(1, len(sources)):
+            source, share = sources[tap], shares[tap]
+            for column in range(width):
+                out[label, column] += rows[label, np.uintp(source), column] * share
+
+
+@inline
+def _top_score(row: Any, column: int, floor: float) -> Any:
+    top = v.broadcast(floor, BLOCK)
+    for label in range(len(row)):
+        top = v.maximum(v.load(row, label * row.shape[1] + column, BLOCK), top)
+    return top
+
+
+@inline
+def _relative_score(row: Any, label: int, column: int, floor: float, top: Any) -> Any:
+    """Return a ratio of probabilities, which have a positive floor, or a difference of logits."""
+    score = v.load(row, label * row.shape[1] + column, BLOCK)
+    return v.maximum(score, floor) * (1 / top) if floor > 0 else score - top
+
+
+@kernel
+def _best_odds(rows: Any, sources: Any, shares: Any, floor: float, row: Any, best: Any) -> None:
+    width = rows.shape[2]
+    for number in range(len(sources)):
+        _blend_row(rows, sources[number], shares[number], row)
+        for column in range(0, width, BLOCK):
+            top = _top_score(row, column, floor)
+            inside = v.lane_numbers(BLOCK) < width - column
+            for label in range(len(row)):
+                score = _relative_score(row, label, column, floor, top)
+                so_far = v.load(best, label * BLOCK, BLOCK)
+                v.store(best, label * BLOCK, v.select(inside & (score > so_far), score, so_far))
+
+
+@kernel
+def _write_planes(
+    rows: Any, sources: Any, shares: Any, floor: float, row: Any, kept: Any, out: Any
+) -> None:
+    """Write the kept labels' relative scores, then the others' relative probability in all."""
+    width = rows.shape[2]
+    for number in range(len(sources)):
+        _blend_row(rows, sources[number], shares[number], row)
+        for column in range(0, width, BLOCK):
+            top = _top_score(row, column, floor)
+            rest = v.broadcast(np.float32(1e-30), BLOCK)
+            at = number * width + column  # The next row overwrites what spills past this one.
+            for label in range(len(row)):
+                score = _relative_score(row, label, column, floor, top)
+                if kept[label]:
+                    v.store(out, at, score)
+                    at += out.shape[1]
+                else:
+                    rest += score if floor > 0 else v.exp(score)
+            v.store(out, at, rest)

@@ -1,0 +1,64 @@
+"""Errors as the command line shows them: one line with the file, the cause and the remedy."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from spcrf import InputError
+
+_KEYWORD = re.compile(r"`(\w+)=([^`]*)`")
+
+
+class FileError(InputError):
+    """An `InputError` that names its file."""
+
+
+def describe(error: BaseException) -> str:
+    """Return one line, in which `fit="crop"` has become ``--fit crop``."""
+    if isinstance(error, InputError):
+        text = _KEYWORD.sub(_as_option, str(error))
+    elif isinstance(error, MemoryError):
+        text = "out of memory; lower --jobs, or use a machine with more"
+    elif isinstance(error, OSError) and error.filename:
+        text = f"{error.filename}: {error.strerror}"
+    else:
+        text = f"{type(error).__name__}: {error}"
+    return " ".join(text.splitlines())
+
+
+def _as_option(keyword: re.Match[str]) -> str:
+    name, value = keyword.groups()
+    value = "" if value == "True" else re.sub(r"""["'()\[\],]""", "", value)
+    return f"--{name.replace('_', '-')} {value}".rstrip()
+
+
+@contextmanager
+def naming(path: Path | str) -> Iterator[None]:
+    """Put `path` before the message of any `InputError` that names no file yet."""
+    try:
+        yield
+    except FileError:
+        raise
+    except InputError as error:
+        raise FileError(f"{path}: {error}") from error
+
+
+@contextmanager
+def reading(path: Path, what: str) -> Iterator[None]:
+    """Turn whatever a decoder raises into a `FileError`. `what` is, say, "an image"."""
+    with naming(path):
+        try:
+            if path.stat().st_size == 0:
+                raise InputError("the file is empty; save or copy it again")
+            yield
+        except (InputError, MemoryError):
+            raise
+        except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
+            raise InputError(f"{error.strerror}; check the path and its permissions") from error
+        except Exception as error:
+            cause = str(error).partition("\n")[0].partition(". ")[0] or type(error).__name__
+            raise InputError(
+                f"cannot be read as {what} ({cause}); "
+                "it is cut short, damaged or of another format, so save or copy it again"
+            ) from error

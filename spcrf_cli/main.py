@@ -1,0 +1,78 @@
+"""The `spcrf` entry point: the table of commands, logging and exit codes."""
+
+import importlib
+import logging
+import signal
+import sys
+from typing import Any
+
+import click
+
+import spcrf
+from spcrf_cli.errors import describe
+
+# Each is the function of the same name in spcrf_cli.commands.NAME, imported only when it runs.
+COMMANDS = {
+    "segment": "Split images into superpixels.",
+    "refine": "Pull a network's scores onto the image's edges, and write masks.",
+    "evaluate": "Score masks or scores against ground truth.",
+}
+
+
+class _StderrHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if progress_bars := sys.modules.get("tqdm"):
+            progress_bars.tqdm.write(self.format(record), file=sys.stderr)
+        else:
+            click.echo(self.format(record), err=True)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
+        if name not in COMMANDS:
+            return None
+        return getattr(importlib.import_module(f"spcrf_cli.commands.{name}"), name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        _log_to_stderr(ctx)
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except (spcrf.InputError, OSError) as error:
+            click.echo(f"Error: {describe(error)}", err=True)
+            ctx.exit(1 if isinstance(error, OSError) else 2)
+
+
+def _log_to_stderr(ctx: click.Context) -> None:
+    log, handler, level = logging.getLogger("spcrf"), _StderrHandler(), logging.INFO
+    ctx.call_on_close(lambda previous=log.level: log.setLevel(previous))
+    ctx.call_on_close(lambda: log.removeHandler(handler))
+    log.setLevel(level)
+    log.addHandler(handler)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(spcrf.__version__, prog_name="spcrf", message="%(prog)s %(version)s")
+def cli() -> None:
+    """Sharpen a segmentation network's masks with superpixel-enhanced dense CRFs.
+
+    \b
+      spcrf refine images/ scores/ -o masks/
+      spcrf evaluate scores/ masks/ --truth labels/
+    """
+
+
+def main() -> None:
+    """Run the command as a process of its own."""
+    # Python cannot interrupt a compiled kernel, and every output is safe against a kill.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+    cli(prog_name="spcrf")

@@ -1,0 +1,108 @@
+"""Options that several commands share. Each decorator hands the command one object."""
+
+import dataclasses
+import functools
+import logging
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from spcrf_cli.batch import Batch
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+INPUT = click.Path(exists=True, path_type=Path)
+INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
+OUTPUT_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+def stack(*decorators: Decorator) -> Decorator:
+    """Combine options, which --help then lists in this order."""
+    return lambda command: functools.reduce(lambda f, add: add(f), reversed(decorators), command)
+
+
+def gather(name: str, kind: Any, *options: Decorator) -> Decorator:
+    """Add options that are fields of the dataclass `kind`, and pass it on as `name`."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(command)
+        def gathering(**given: Any) -> Any:
+            names = [field.name for field in dataclasses.fields(kind) if field.name in given]
+            gathered = kind(**{each: given.pop(each) for each in names})
+            return command(**given, **{name: gathered})
+
+        return stack(*options)(gathering)
+
+    return decorate
+
+
+class Numbers(click.ParamType):
+    """Numbers with commas between them, as a tuple."""
+
+    name = "numbers"
+
+    def __init__(self, kind: type) -> None:
+        self.kind = kind
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> tuple[Any, ...]:
+        try:
+            return tuple(map(self.kind, value.split(",")))
+        except ValueError:
+            self.fail(f"expected numbers with commas between them, not {value!r}", param, ctx)
+
+
+def _parse_shard(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d+)/0*([1-9]\d*)", "1/1" if text is None else text)
+    if not match or int(match[1]) > int(match[2]):
+        raise click.BadParameter(f"expected I/N with I from 1 to N, such as 3/8, not {text!r}")
+    index, count = map(int, match.groups())
+    return (index - 1) % count, count  # so job arrays that count from 0 cover every shard too
+
+
+def _run_as_batch(command: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(command)
+    def running(batch: Batch, **given: Any) -> None:
+        if batch.quiet:
+            logging.getLogger("spcrf").setLevel(logging.WARNING)
+        command(batch=batch, **given)
+        batch.finish()
+
+    return running
+
+
+_BATCH = (
+    click.option(
+        "--list",
+        "list_file",
+        type=INPUT_FILE,
+        help="Take only the names in this file, one a line.",
+    ),
+    click.option(
+        "--suffix",
+        "suffixes",
+        multiple=True,
+        help="An ending to drop from names before pairing, such as _GT. Repeatable.",
+    ),
+    click.option("--overwrite", is_flag=True, help="Replace files that spcrf did not write."),
+    click.option(
+        "-j",
+        "--jobs",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="Cores to use.  [default: all that are allowed]",
+    ),
+    click.option("-q", "--quiet", is_flag=True, help="Print only results and errors."),
+    click.option("--stamp", type=OUTPUT_FILE, help="Touch this file on full success, for Make."),
+)
+_SPREAD = (
+    click.option("--shard", metavar="I/N", callback=_parse_shard, help="Do only part I of N."),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
+)
+
+# Both pass `batch`. When the command returns, they list its failures or touch the stamp.
+batch_options = stack(gather("batch", Batch, *_BATCH), _run_as_batch)
+cluster_batch_options = stack(gather("batch", Batch, *_BATCH, *_SPREAD), _run_as_batch)

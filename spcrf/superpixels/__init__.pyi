@@ -1,3 +1,10 @@
+from . import bgps as bgps
+from . import scikit as scikit
+from .ids import connected_regions as connected_regions
+from .ids import number_from_zero as number_from_zero
 from .methods import METHODS as METHODS
 from .methods import SETTINGS as SETTINGS
+from .methods import check_size as check_size
 from .methods import resolve_settings as resolve_settings
+from .segmentation import segment as segment
+from .segmentation import segment_filter as segment_filter

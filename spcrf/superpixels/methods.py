@@ -1,7 +1,7 @@
 """The segmentation methods and their settings: one table for keywords and options alike."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -35,6 +35,11 @@ METHODS: dict[str, dict[str, Any]] = {
     "felzenszwalb": {"scale": 100.0, "sigma": 0.8, "min_size": 20},
 }
 
+VOLUME_METHODS = ("meanshift", "slic")
+
+# Only mean shift works in strips; the others hold a few hundred bytes for every pixel.
+MOST_PIXELS = {"meanshift": 2**31 - 1, "bgps": 2**25, "slic": 2**26, "felzenszwalb": 2**25}
+
 
 def resolve_settings(method: str, settings: Mapping[str, Any]) -> dict[str, Any]:
     """Return every setting of `method`: the given ones, checked, and defaults for the rest.
@@ -62,3 +67,15 @@ def _checked(name: str, value: Any) -> float:
         limits = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
         raise InputError(f"`{name}=` must be {noun} {limits}, not {value!r}")
     return kind(value)
+
+
+def check_size(method: str, shape: Sequence[int]) -> None:
+    """Refuse an image or a volume of a shape that `method` cannot segment."""
+    if len(shape) == 3 and method not in VOLUME_METHODS:
+        raise InputError(f'{method} takes no volumes: use `method="meanshift"` or `method="slic"`')
+    if math.prod(shape) > MOST_PIXELS[method]:
+        remedy = "split it" if method == "meanshift" else 'use `method="meanshift"`'
+        raise InputError(
+            f"the image has {math.prod(shape):,} pixels, but {method} takes at most "
+            f"{MOST_PIXELS[method]:,}: {remedy}"
+        )

@@ -1,0 +1,85 @@
+"""Maps of segment ids: numbering them, and averaging and painting by them."""
+
+from typing import Any
+
+import numpy as np
+
+from spcrf.arrays import as_array
+from spcrf.jit import kernel
+
+
+def connected_regions(filtered: Any) -> np.ndarray:
+    """Number the connected regions of one colour. Pixels that share a corner are connected.
+
+    Parameters
+    ----------
+    filtered : (H, W), (H, W, B) or (D, H, W, B) array
+        A segment-filtered image.
+
+    Returns
+    -------
+    (H, W) or (D, H, W) int32, from 0
+    """
+    from skimage.measure import label
+
+    values = np.atleast_3d(as_array(filtered, "the segment-filtered image"))
+    regions = label(joint_codes(np.moveaxis(values, -1, 0)), background=-1)
+    return (regions - 1).astype(np.int32)
+
+
+def joint_codes(maps: Any) -> np.ndarray:
+    """Return int64 codes, none negative, that are equal just where each of the maps is."""
+    codes = np.zeros(maps[0].shape, np.int64)
+    for values in maps:
+        digits = values if values.dtype == np.uint8 else number_from_zero(values)
+        base = int(digits.max()) + 1
+        if (int(codes.max()) + 1) * base >= 2**63:
+            codes = number_from_zero(codes).astype(np.int64)
+        codes = codes * base + digits
+    return codes
+
+
+def number_from_zero(ids: np.ndarray) -> np.ndarray:
+    """Replace any ids by their int32 ranks, leaving no gaps."""
+    if ids.dtype.kind not in "iu" or ids.min() < 0 or ids.max() > 2 * ids.size:
+        return np.unique(ids, return_inverse=True)[1].reshape(ids.shape).astype(np.int32)
+    used = np.zeros(int(ids.max()) + 1, bool)
+    used[ids] = True
+    return (np.cumsum(used, dtype=np.int32) - 1)[ids]
+
+
+def relabel(ids: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
+    """Set ``out = table[ids]`` for C-ordered 32-bit ids, without widening a copy of them."""
+    width = table[0].size
+    _look_up(_flat(ids), table.reshape(-1, width), out.reshape(-1, width))
+
+
+def segment_means(values: np.ndarray, ids: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
+    """Average (*shape, B) values over each segment's valid pixels; with none, the mean is 0."""
+    bands = values.shape[-1]
+    sums = np.zeros((ids.max() + 1, bands + 1))
+    counted = np.empty(0, bool) if valid is None else valid.ravel()
+    _add_up(values.reshape(-1, bands), _flat(ids), counted, sums)
+    return sums[:, :-1] / np.maximum(sums[:, -1:], 1)
+
+
+def _flat(ids: np.ndarray) -> np.ndarray:
+    return ids.ravel().view(np.uint32)
+
+
+@kernel
+def _look_up(ids: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
+    for band in range(table.shape[1]):
+        for pixel in range(len(ids)):
+            out[pixel, band] = table[ids[pixel], band]
+
+
+@kernel
+def _add_up(values: np.ndarray, ids: np.ndarray, valid: np.ndarray, sums: np.ndarray) -> None:
+    """Sum each segment's values, with their count in the last column. Empty `valid` means all."""
+    bands = values.shape[1]
+    for pixel in range(len(ids)):
+        if len(valid) == 0 or valid[pixel]:
+            for band in range(bands):
+                sums[ids[pixel], band] += values[pixel, band]
+            sums[ids[pixel], bands] += 1

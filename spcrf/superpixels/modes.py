@@ -1,0 +1,141 @@
+"""Mean-shift filtering: each pixel's colour climbs to the nearest mode of its window's colours.
+
+The window stays on its pixel, so neighbouring pixels read neighbouring memory and a vector of
+them moves at once.
+"""
+
+import functools
+import math
+
+import numpy as np
+from numba import float32
+
+from spcrf.jit import inline, kernel
+from spcrf.superpixels.luv import write_luv
+from spcrf.superpixels.regions import GROUP, NOWHERE
+from spcrf.vectors import broadcast, load, maximum, multiply_add, select, store, transpose
+
+MOVES = 3
+WINDOW_SAMPLES = 48
+
+_LANES = 16
+_BLOCK = GROUP * _LANES
+
+
+def find_modes(
+    values: np.ndarray, valid: np.ndarray | None, radii: tuple[float, ...], color_radius: float
+) -> np.ndarray:
+    """Filter (D, H, W, B) colours with a window of the given radius, in pixels, on each axis.
+
+    Returns the modes in the layout of `Regions.colors`. Invalid pixels have the mode NOWHERE.
+    """
+    shape, bands = values.shape[:3], values.shape[3]
+    window = sample_window(radii, shape)
+    reach = np.abs(window).max(axis=0)
+
+    # A margin that no window accepts spares the kernel all bounds checks.
+    padded = np.add(shape, 2 * reach) + np.array([0, 0, _LANES])
+    strides = np.array([padded[1] * padded[2], padded[2], 1])
+    slices, rows = np.indices(shape[:2]).reshape(2, -1)
+    starts = slices * strides[0] + rows * strides[1] + reach @ strides
+    planes = np.full((max(bands, 3), padded.prod()), NOWHERE, np.float32)
+    write_luv(values.reshape(len(starts), -1, bands), planes, starts)
+    if valid is not None:
+        row, column = np.nonzero(~valid.reshape(len(starts), -1))
+        planes[:, starts[row] + column] = NOWHERE
+
+    groups = math.ceil(len(planes) / GROUP)
+    modes = np.empty((groups, math.prod(shape) + _LANES, GROUP), np.float32)
+    mode, shift = np.zeros((2, groups * GROUP, _LANES), np.float32)
+    _filter(planes, starts, shape[2], window @ strides, color_radius**2, MOVES, mode, shift, modes)
+    return modes
+
+
+@functools.lru_cache(maxsize=16)
+def sample_window(radii: tuple[float, ...], shape: tuple[int, ...]) -> np.ndarray:
+    """Return (n, 3) offsets: the centre and at most WINDOW_SAMPLES more, in opposite pairs.
+
+    They are spread evenly over the ellipsoid but on no grid, with which fine patterns would beat.
+    """
+    # Powers of the root of x^4 = x + 1 step through a cube with low discrepancy.
+    steps = 1.2207440846 ** -np.arange(1, 4)
+    points = (0.5 + np.arange(32 * WINDOW_SAMPLES)[:, None] * steps) % 1 * 2 - 1
+    offsets = np.rint(points * np.minimum(np.ceil(radii), shape) - points / 2).astype(np.int64)
+    offsets = offsets[np.sum((offsets / radii) ** 2, axis=1) < 1]
+    pairs = np.stack([offsets, -offsets], axis=1).reshape(-1, 3)
+    _, first = np.unique(pairs, axis=0, return_index=True)
+    return np.unique(pairs[np.sort(first)[: WINDOW_SAMPLES + 1]], axis=0)
+
+
+@kernel
+def _filter(
+    planes: np.ndarray,
+    starts: np.ndarray,
+    width: int,
+    window: np.ndarray,
+    limit: float,
+    moves: int,
+    mode: np.ndarray,
+    shift: np.ndarray,
+    modes: np.ndarray,
+) -> None:
+    bands, size = planes.shape
+    for row in range(len(starts)):
+        # The last vector of a row spills into the next row's modes, which are written later.
+        for column in range(0, width, _LANES):
+            at = starts[row] + column
+            for band in range(bands):
+                store(mode, band * _LANES, load(planes, band * size + at, _LANES))
+            for _ in range(moves):
+                _move(planes, at, window, limit, mode, shift)
+            for group in range(len(modes)):
+                by_band = load(mode, group * _BLOCK, _BLOCK)
+                pixel = group * modes.shape[1] + row * width + column
+                store(modes, pixel * GROUP, transpose(by_band, GROUP))
+
+
+@inline
+def _move(
+    planes: np.ndarray,
+    at: int,
+    window: np.ndarray,
+    limit: float,
+    mode: np.ndarray,
+    shift: np.ndarray,
+) -> None:
+    """Move a vector of modes to the mean of the window's colours that lie near each.
+
+    Three bands stay in registers; any others go through `shift`, which is left zeroed.
+    """
+    bands, size = planes.shape
+    mode_0 = load(mode, 0, _LANES)
+    mode_1 = load(mode, _LANES, _LANES)
+    mode_2 = load(mode, 2 * _LANES, _LANES)
+    count = shift_0 = shift_1 = shift_2 = zero = broadcast(float32(0), _LANES)
+    for offset in window:
+        gap_0 = load(planes, at + offset, _LANES) - mode_0
+        gap_1 = load(planes, at + offset + size, _LANES) - mode_1
+        gap_2 = load(planes, at + offset + 2 * size, _LANES) - mode_2
+        distance = multiply_add(gap_2, gap_2, multiply_add(gap_1, gap_1, gap_0 * gap_0))
+        for band in range(3, bands):
+            gap = load(planes, at + offset + band * size, _LANES) - load(
+                mode, band * _LANES, _LANES
+            )
+            distance = multiply_add(gap, gap, distance)
+        near = distance < limit
+        count = select(near, count + 1, count)
+        shift_0 = select(near, shift_0 + gap_0, shift_0)
+        shift_1 = select(near, shift_1 + gap_1, shift_1)
+        shift_2 = select(near, shift_2 + gap_2, shift_2)
+        for band in range(3, bands):
+            gap = load(planes, at + offset + band * size, _LANES) - load(
+                mode, band * _LANES, _LANES
+            )
+            store(shift, band * _LANES, load(shift, band * _LANES, _LANES) + select(near, gap, 0))
+    store(shift, 0, shift_0)
+    store(shift, _LANES, shift_1)
+    store(shift, 2 * _LANES, shift_2)
+    share = 1 / maximum(count, 1)
+    for lane in range(0, bands * _LANES, _LANES):
+        store(mode, lane, multiply_add(load(shift, lane, _LANES), share, load(mode, lane, _LANES)))
+        store(shift, lane, zero)

@@ -1,0 +1,223 @@
+"""Regions of an image, which merge with their neighbours for their colour or for being small."""
+
+import numpy as np
+from numba import float32, uint32, uint64
+
+from spcrf.jit import inline, kernel
+from spcrf.vectors import load, store, total
+
+# Colours are stored in groups of this many bands, one vector each.
+GROUP = 4
+
+# The colour of nodata: too far from every real colour to merge with it.
+NOWHERE = 1e6
+_UNREACHABLE = (NOWHERE / 2) ** 2
+
+# A union-find forest: parents (R,) uint32, and for the roots, sizes (R,) uint32 and mean colours
+# (G, R or more, GROUP) float32. A tree's root is its lowest member.
+Forest = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+
+class Regions:
+    """Regions, numbered in raster order, and the pairs of them that touch.
+
+    Parameters
+    ----------
+    sizes : (R,) uint32
+    colors : (G, R or more, GROUP) float32
+        Mean colours.
+    edges : (E, 2) uint32
+        A pair may be listed more than once. Merging overwrites all three arrays.
+    """
+
+    def __init__(self, sizes: np.ndarray, colors: np.ndarray, edges: np.ndarray) -> None:
+        self.sizes, self.colors, self.edges = sizes, colors, edges
+        self._renumberings = [np.arange(len(sizes), dtype=np.uint32)]
+
+    def fuse(self, distance: float) -> None:
+        """Merge the ends of each edge in turn, if their means are by then within `distance`."""
+        forest = self._new_forest()
+        _fuse(forest, self.edges, distance**2)
+        self._settle(forest)
+
+    def prune(self, min_size: int) -> None:
+        """Merge small regions with their nearest neighbour in colour, until none has one."""
+        while self.sizes.min() < min_size:
+            forest, count = self._new_forest(), len(self.sizes)
+            _join_small(forest, self.edges, min(min_size, 2**32), np.empty(count, np.uint64))
+            self._settle(forest)
+            if len(self.sizes) == count:
+                break
+
+    def numbers(self) -> np.ndarray:
+        """Return the present number of each of the first regions."""
+        numbers = self._renumberings[-1]
+        for earlier in self._renumberings[-2::-1]:
+            numbers = numbers.take(earlier)
+        return numbers
+
+    def _new_forest(self) -> Forest:
+        return np.arange(len(self.sizes), dtype=np.uint32), self.sizes, self.colors
+
+    def _settle(self, forest: Forest) -> None:
+        self.sizes = self.sizes[: _renumber(forest)]
+        self.edges = self.edges[: _renumber_edges(self.edges, forest[0])]
+        self._renumberings.append(forest[0])
+
+
+def grow(colors: np.ndarray, shape: tuple[int, ...], distance: float) -> tuple[np.ndarray, Regions]:
+    """Fuse the pixels of a (D, H, W) grid in raster order; return their ids and the regions."""
+    ids = np.arange(np.prod(shape), dtype=np.uint32)
+    sizes = np.ones_like(ids)
+    _grow((ids, sizes, colors), shape, distance**2)
+    count = _renumber((ids, sizes, colors))
+    ids = ids.reshape(shape)
+    return ids, Regions(sizes[:count], colors, touching_pairs(ids))
+
+
+def touching_pairs(ids: np.ndarray) -> np.ndarray:
+    """List the (E, 2) ids that share a side in a (D, H, W) uint32 map, some more than once."""
+    edges = np.empty((ids.size * (2 if len(ids) == 1 else 3) + 1, 2), np.uint32)
+    return edges[: _list_edges(ids, edges)]
+
+
+@inline
+def _root(parents: np.ndarray, member: int) -> int:
+    root = parents[parents[member]]
+    while parents[root] != root:
+        parents[root] = parents[parents[root]]
+        root = parents[root]
+    parents[member] = root
+    return root
+
+
+@inline
+def _distance(colors: np.ndarray, a: int, b: int) -> float:
+    distance = float32(0)
+    for group in range(len(colors)):
+        start = group * colors.shape[1]
+        gap = load(colors, (start + a) * GROUP, GROUP) - load(colors, (start + b) * GROUP, GROUP)
+        distance += total(gap * gap)
+    return distance
+
+
+@inline
+def _merge(forest: Forest, a: int, b: int) -> None:
+    parents, sizes, colors = forest
+    kept, lost = min(a, b), max(a, b)
+    parents[lost] = kept
+    sizes[kept] += sizes[lost]
+    share = float32(sizes[lost]) / float32(sizes[kept])
+    for group in range(len(colors)):
+        start = group * colors.shape[1]
+        color = load(colors, (start + kept) * GROUP, GROUP)
+        gap = load(colors, (start + lost) * GROUP, GROUP) - color
+        store(colors, (start + kept) * GROUP, color + gap * share)
+
+
+@inline
+def _merge_if_near(forest: Forest, a: int, b: int, limit: float) -> None:
+    parents, _, colors = forest
+    a, b = _root(parents, a), _root(parents, b)
+    if a != b and _distance(colors, a, b) < limit:
+        _merge(forest, a, b)
+
+
+@kernel
+def _grow(forest: Forest, shape: tuple[int, int, int], limit: float) -> None:
+    depth, height, width = shape
+    pixel = 0
+    for layer in range(depth):
+        for row in range(height):
+            for column in range(width):
+                if column:
+                    _merge_if_near(forest, uint32(pixel), uint32(pixel - 1), limit)
+                if row:
+                    _merge_if_near(forest, uint32(pixel), uint32(pixel - width), limit)
+                if layer:
+                    _merge_if_near(forest, uint32(pixel), uint32(pixel - width * height), limit)
+                pixel += 1
+
+
+@kernel
+def _fuse(forest: Forest, edges: np.ndarray, limit: float) -> None:
+    for edge in range(len(edges)):
+        _merge_if_near(forest, edges[edge, 0], edges[edge, 1], limit)
+
+
+@inline
+def _rank(distance: float) -> int:
+    """Put a distance above the 32 bits of a region's number, so that one `min` compares both."""
+    return uint64(np.float32(distance).view(np.uint32)) << uint64(32)
+
+
+@kernel
+def _join_small(forest: Forest, edges: np.ndarray, min_size: int, nearest: np.ndarray) -> None:
+    parents, sizes, colors = forest
+    for region in range(len(sizes)):
+        # A region that is nearest to itself stays as it is.
+        nearest[region] = _rank(_UNREACHABLE if sizes[region] < min_size else 0) | uint64(region)
+    for edge in range(len(edges)):
+        a, b = edges[edge, 0], edges[edge, 1]
+        rank = _rank(_distance(colors, a, b) + float32(1e-30))
+        nearest[a] = min(nearest[a], rank | b)
+        nearest[b] = min(nearest[b], rank | a)
+    for region in range(len(sizes)):
+        a, b = _root(parents, uint32(region)), _root(parents, uint32(nearest[region]))
+        if a != b:
+            _merge(forest, a, b)
+
+
+# The kernels below write every candidate and count only those to keep, which saves branches.
+
+
+@kernel
+def _renumber(forest: Forest) -> int:
+    """Move the roots to the front and count them. The parents become the new numbers."""
+    parents, sizes, colors = forest
+    count = uint32(0)
+    for member in range(len(parents)):
+        parent = parents[member]
+        parents[member] = count
+        parents[member] = parents[parent]
+        sizes[count] = sizes[member]
+        for group in range(len(colors)):
+            start = group * colors.shape[1]
+            store(colors, (start + count) * GROUP, load(colors, (start + member) * GROUP, GROUP))
+        count = uint32(count + (parent == member))
+    return count
+
+
+@inline
+def _append(edges: np.ndarray, count: int, a: int, b: int, keep: bool) -> int:
+    edges[count, 0], edges[count, 1] = a, b
+    return uint32(count + (keep & (a != b)))
+
+
+@kernel
+def _renumber_edges(edges: np.ndarray, numbers: np.ndarray) -> int:
+    count = uint32(0)
+    for edge in range(len(edges)):
+        count = _append(edges, count, numbers[edges[edge, 0]], numbers[edges[edge, 1]], True)
+    return count
+
+
+@kernel
+def _list_edges(ids: np.ndarray, edges: np.ndarray) -> int:
+    """A pair is left out where the parallel pair one step back lists the same two regions."""
+    depth, height, width = ids.shape
+    count = uint32(0)
+    for layer in range(depth):
+        for row in range(height):
+            left = up_left = back_left = ids[layer, row, 0]
+            for column in range(width):
+                here, up = ids[layer, row, column], ids[layer, max(row - 1, 0), column]
+                repeated = (row > 0) & (here == up) & (left == up_left)
+                count = _append(edges, count, here, left, not repeated)
+                count = _append(edges, count, here, up, (here != left) | (up != up_left))
+                if layer:
+                    back = ids[layer - 1, row, column]
+                    count = _append(edges, count, here, back, (here != left) | (back != back_left))
+                    back_left = back
+                left, up_left = here, up
+    return count

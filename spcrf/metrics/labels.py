@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
+from spcrf.arrays import as_array
 from spcrf.errors import InputError
 
 UNLABELLED = -1
@@ -17,17 +18,18 @@ def void_for(classes: int | None) -> int:
 
 
 def as_labels(mask: ArrayLike) -> np.ndarray:
-    """Return a mask as C-ordered integers with one to three axes, or refuse it."""
-    labels = np.asarray(mask)
+    """Return a mask as C-ordered integers with one to three axes, or refuse it.
+
+    Every negative id, such as PyTorch's ignore index of -100, becomes `UNLABELLED`.
+    """
+    labels = as_array(mask, "A mask")
     while labels.ndim > 2 and 1 in (labels.shape[0], labels.shape[-1]):
         labels = labels[0] if labels.shape[0] == 1 else labels[..., 0]
-    if labels.dtype.kind not in "biuf" or labels.size == 0 or not 1 <= labels.ndim <= 3:
-        raise InputError(
-            f"A mask is class ids of shape (H, W) or (D, H, W), not {labels.dtype} {labels.shape}."
-        )
+    if labels.size == 0 or not 1 <= labels.ndim <= 3:
+        raise InputError(f"A mask has the shape (H, W) or (D, H, W), not {labels.shape}.")
     if labels.dtype.kind == "b":
         return np.ascontiguousarray(labels, np.uint8)
-    if labels.dtype in (np.uint8, np.int8, np.uint16, np.int16):
+    if labels.dtype in (np.uint8, np.uint16):
         return np.ascontiguousarray(labels)
     if labels.dtype.kind == "f" and not np.array_equal(labels, np.rint(labels)):
         raise InputError(
@@ -38,7 +40,8 @@ def as_labels(mask: ArrayLike) -> np.ndarray:
     if high > LARGEST_ID:
         raise InputError(f"The mask holds {high}, but class ids end at {LARGEST_ID}.")
     if low < 0:
-        return np.maximum(labels, UNLABELLED).astype(np.int32, order="C")
+        signed = np.min_scalar_type(-max(int(high), 0) - 1)
+        return np.maximum(labels, UNLABELLED).astype(signed, order="C")
     return labels.astype(np.min_scalar_type(int(high)), order="C")
 
 
@@ -53,22 +56,32 @@ def is_black_and_white(masks: Iterable[np.ndarray]) -> bool:
     return has_white
 
 
-def map_labels(labels: np.ndarray, label_map: Mapping[int, int], void: int | None) -> np.ndarray:
-    """Translate ids. Void ones may be left out of the map; any other that is left out is refused."""
-    missing = -2
-    table = np.full(LARGEST_ID + 2, missing, np.int32)  # the last entry serves UNLABELLED
-    table[UNLABELLED] = UNLABELLED
-    if void is not None:
-        table[max(void, UNLABELLED)] = UNLABELLED
-    old = np.fromiter(label_map.keys(), np.int64)
-    new = np.fromiter(label_map.values(), np.int64)
-    if max(old.max(initial=0), new.max(initial=0)) > LARGEST_ID:
-        raise InputError(f"`label_map=` goes beyond the largest class id, {LARGEST_ID}.")
-    table[old[old >= 0]] = np.maximum(new[old >= 0], UNLABELLED)
-    mapped = table[np.maximum(labels, UNLABELLED) if labels.dtype.kind == "i" else labels]
-    if mapped.min() == missing:
-        raise InputError(
-            f"The truth holds the id {labels[mapped == missing].min()}, which `label_map=` "
-            "does not list. Map it to a class or to void."
-        )
-    return mapped
+def from_black_and_white(mask: np.ndarray) -> np.ndarray:
+    """Turn 0 and 255 into the classes 0 and 1."""
+    return (mask > 0).view(np.uint8)
+
+
+class LabelMap:
+    """Translate the truth's ids into classes. The void id may be left out; no other may."""
+
+    _MISSING = -2
+
+    def __init__(self, pairs: Mapping[int, int], void: int | None) -> None:
+        old = np.fromiter(pairs.keys(), np.int64)
+        new = np.fromiter(pairs.values(), np.int64)
+        if max(old.max(initial=0), new.max(initial=0)) > LARGEST_ID:
+            raise InputError(f"`label_map=` goes beyond the largest class id, {LARGEST_ID}.")
+        self._table = np.full(LARGEST_ID + 2, self._MISSING, np.int32)
+        self._table[UNLABELLED] = UNLABELLED
+        if void is not None:
+            self._table[max(void, UNLABELLED)] = UNLABELLED
+        self._table[old[old >= 0]] = np.maximum(new[old >= 0], UNLABELLED)
+
+    def __call__(self, labels: np.ndarray) -> np.ndarray:
+        mapped = self._table.take(labels)
+        if mapped.min() == self._MISSING:
+            raise InputError(
+                f"The truth holds the id {labels[mapped == self._MISSING].min()}, which "
+                "`label_map=` does not list. Map it to a class or to void."
+            )
+        return mapped

@@ -1,5 +1,6 @@
 """Read class lists and label maps, as people write them and spreadsheets export them."""
 
+import csv
 import json
 import re
 from dataclasses import dataclass
@@ -9,49 +10,33 @@ import numpy as np
 
 from spcrf.errors import InputError
 from spcrf.metrics.labels import LARGEST_ID, UNLABELLED
+from spcrf_cli.errors import reading
+
+Row = dict[str, str]  # a class's "name", and perhaps its "id" and "color", as text
 
 _GAP = r"[\s,;:|=]+"
-_COLOR = rf"[(\[]?\s*(?P<r>\d+){_GAP}(?P<g>\d+){_GAP}(?P<b>\d+)\s*[)\]]?|#(?P<hex>[0-9a-fA-F]{{6}})"
-_ID = r"(?P<id>-?\d+)[.)]?"
+_NUMBER = r"\d+(?:\.0)?"
+_ID = rf"(?:(?P<id>-?{_NUMBER})[.)]?{_GAP})?"
 _NAME = r"(?P<name>.*?[^\W\d].*?)"
-_CLASS_LINES = [
-    re.compile(pattern)
-    for pattern in (
-        rf"(?:{_ID}{_GAP})?{_NAME}{_GAP}(?:{_COLOR})[:]*",
-        rf"(?:{_ID}{_GAP})?(?:{_COLOR}){_GAP}{_NAME}",
-        rf"(?P<name>\d+){_GAP}(?:{_COLOR})",
-        rf"(?:{_ID}{_GAP})?(?P<name>.+)",
-    )
-]
-_HEADINGS = frozenset(
-    [
-        "class",
-        "classes",
-        "label",
-        "labels",
-        "category",
-        "categories",
-        "name",
-        "names",
-        "id",
-        "index",
-        "color",
-        "colour",
-        "rgb",
-        "hex",
-        "r",
-        "g",
-        "b",
-        "red",
-        "green",
-        "blue",
-    ]
+_RGB = rf"[(\[]?\s*{_NUMBER}{_GAP}{_NUMBER}{_GAP}{_NUMBER}\s*[)\]]?"
+_COLOR = rf"(?P<color>{_RGB}|#[0-9a-fA-F]{{6}})"
+_CLASS_LINES = (
+    rf"{_ID}{_NAME}{_GAP}{_COLOR}:*",  # CVAT ends its lines with two colons
+    rf"{_ID}{_COLOR}{_GAP}{_NAME}",
+    rf"(?P<name>\d+){_GAP}{_COLOR}",
+    rf"{_ID}(?P<name>.+)",
 )
-_VOID_WORDS = ("void", "ignore", "none")
-_MAP_LINE = re.compile(
-    r"(?:(?P<first>-?\d+)(?:(?:-|\.\.)(?P<last>\d+))?|(?P<rest>\*))"
-    rf"[\s,;:|=>→]+(?:->\s*)?(?P<new>-?\d+|{'|'.join(_VOID_WORDS)})",
-    re.IGNORECASE,
+_HEADINGS = {
+    "name": r"(class|label|category)?.?names?|class(es)?|labels?|category",
+    "id": r"(class|label)?.?(id|idx|index)",
+    "color": r"colou?r|rgb|hex",
+    "r": r"r|red",
+    "g": r"g|green",
+    "b": r"b|blue",
+}
+_MAP_LINE = (
+    rf"(?:(?P<first>-?{_NUMBER})(?:(?:-|\.\.)(?P<last>\d+))?|(?P<rest>\*))\s*-?[\s,;:|=>→]+"
+    rf"(?:(?P<new>-?{_NUMBER})|void|ignore)(?:{_GAP}(?:#.*|\D*))?"
 )
 
 
@@ -65,118 +50,152 @@ class Classes:
 
 def read_classes(path: Path) -> Classes:
     """Read a file with one class a line, in id order: a name, then optionally R G B."""
-    lines = _read_lines(path)
-    if lines and _HEADINGS.issuperset(re.findall(r"[^\W_]+", lines[0][1].lower())):
-        del lines[: _is_header(lines)]
-    # labelme starts its list with a line for the id -1.
-    lines = [(number, line) for number, line in lines if line != "__ignore__"]
-    if not lines:
-        raise InputError(f"{path} names no classes. Write one name a line, in id order.")
-
-    rows = [_parse_class(line) for _, line in lines]
-    if all(row["id"] for row in rows):
-        rows = _in_id_order(path, rows)
-    else:  # a number at the start of some lines is part of the name, as in "2 seater"
-        rows = [row | {"name": f"{row['id']} {row['name']}"} if row["id"] else row for row in rows]
-    names = tuple(row["name"] for row in rows)
-    colors = [_color(row) for row in rows]
-    if not any(colors):
-        return Classes(names)
-    for name, color in zip(names, colors, strict=True):
-        if not color or max(color) > 255:
-            raise InputError(
-                f"{path}: {name!r} needs a colour like the other classes: R G B, each 0 to 255. "
-                "If the line is not a class, start it with #."
-            )
-    return Classes(names, np.array(colors, np.uint8))
+    with reading(path, "UTF-8 text"):
+        lines = list(_read_lines(path).values())
+        rows = _table_rows(lines)
+        if rows is None:
+            rows = [_plain_row(_tidy(line)) for line in lines]
+        # labelme starts its list with a line for the id -1.
+        rows = _in_id_order([row for row in rows if row["name"] != "__ignore__"])
+        if not rows:
+            raise InputError("names no classes; write one name a line, in id order")
+        names = tuple(row["name"] for row in rows)
+        if not any(row.get("color") for row in rows):
+            return Classes(names)
+        return Classes(names, np.array([_color(row) for row in rows], np.uint8))
 
 
 def read_label_map(path: Path) -> dict[int, int]:
     """Read lines of "TRUTH_ID CLASS_ID". The first may be a range or *, the second "void"."""
     label_map: dict[int, int] = {}
-    rest = {}
-    lines = _read_lines(path)
-    while lines and not re.search(r"(?<!\w)\d|\*", lines[0][1]):  # a title or a header
-        del lines[0]
-    for number, line in lines:
-        match = _MAP_LINE.fullmatch(line.partition("#")[0].strip())
-        if not match:
-            raise InputError(
-                f"{path}, line {number}: expected an id in the truth and then its class, "
-                f"as in '7 0' or '0 void', but found {line!r}."
-            )
-        new = UNLABELLED if match["new"].lower() in _VOID_WORDS else int(match["new"])
-        if match["rest"]:
-            rest = dict.fromkeys(range(LARGEST_ID + 1), new)
-            continue
-        first, last = int(match["first"]), int(match["last"] or match["first"])
-        if not first <= last <= LARGEST_ID:
-            raise InputError(f"{path}, line {number}: ids run upwards, to {LARGEST_ID} at most.")
-        for old in range(first, last + 1):
-            if label_map.setdefault(old, new) != new:
-                raise InputError(f"{path}, line {number}: {old} is mapped twice. Keep one line.")
-    if not label_map:
-        raise InputError(f"{path} maps no ids. Write lines such as '7 0' or '0 void'.")
+    rest: dict[int, int] = {}
+    with reading(path, "UTF-8 text"):
+        for number, line in _read_lines(path).items():
+            line = _tidy(line).lower()
+            if not label_map and not re.search(r"(?<!\w)\d|\*", line):  # a title or a header
+                if re.match(rf"(train|new|to|target)\S*?{_GAP}(id|old|from|source|label)", line):
+                    raise InputError(f"line {number}: put the column of the truth's own ids first")
+                continue
+            if not (match := re.fullmatch(_MAP_LINE, line)):
+                raise InputError(
+                    f"line {number}: expected an id in the truth and then its class, "
+                    f"as in '7 0' or '0 void', but found {line!r}"
+                )
+            new = _whole(match["new"]) if match["new"] else UNLABELLED
+            if match["rest"]:
+                rest = dict.fromkeys(range(LARGEST_ID + 1), new)
+                continue
+            first, last = _whole(match["first"]), _whole(match["last"] or match["first"])
+            if not UNLABELLED <= first <= last <= LARGEST_ID:
+                raise InputError(f"line {number}: ids must run upwards, within 0 to {LARGEST_ID}")
+            for old in range(first, last + 1):
+                if label_map.setdefault(old, new) != new:
+                    raise InputError(f"line {number}: {old} is mapped twice; keep one line")
+        if not label_map:
+            raise InputError("maps no ids; write lines such as '7 0' or '0 void'")
     return rest | label_map
 
 
-def _read_lines(path: Path) -> list[tuple[int, str]]:
-    """Return the numbered lines that say something, without a spreadsheet's quotes and padding."""
+def _read_lines(path: Path) -> dict[int, str]:
+    """Return the lines that are neither blank nor comments, by number."""
     try:
         text = path.read_text(encoding="utf-8-sig")
-        if path.suffix.lower() == ".json":
-            return list(enumerate(_json_lines(json.loads(text)), 1))
     except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path} cannot be read: {error}") from error
-    if "\0" in text:
-        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.")
-    lines = (" ".join(line.replace('"', "").split()).strip(",; ") for line in text.splitlines())
-    return [
-        (number, line)
+        raise InputError("not UTF-8 text; save it as UTF-8") from error
+    lines = _json_lines(text) if path.suffix.lower() == ".json" else text.splitlines()
+    return {
+        number: line
         for number, line in enumerate(lines, 1)
-        if line and not re.match(r"#(?![0-9a-fA-F]{6}\b)|sep=", line)
-    ]
+        if _tidy(line) and not re.match(r"\s*#(?![0-9a-fA-F]{6}\b)|sep=", line)
+    }
 
 
-def _json_lines(content: object) -> list[str]:
+def _json_lines(text: str) -> list[str]:
     """Spell a JSON list or mapping, or a Hugging Face ``config.json``, as lines of text."""
+    try:
+        content = json.loads(text)
+    except ValueError as error:
+        raise InputError(f"not valid JSON: {error}") from error
     if isinstance(content, dict):
         content = content.get("id2label", content)
     if isinstance(content, list) and all(isinstance(name, str) for name in content):
-        return [f"{index} {name}" for index, name in enumerate(content)]
-    if isinstance(content, dict) and not any(isinstance(v, dict) for v in content.values()):
-        return [
-            f"{value} {key}" if isinstance(value, int) and key[-1:].isalpha() else f"{key} {value}"
-            for key, value in content.items()
-        ]
-    raise ValueError('expected ["name", ...] or {"id": "name", ...}')
+        content = dict(enumerate(content))
+    if not isinstance(content, dict) or any(isinstance(v, dict) for v in content.values()):
+        raise InputError('expected ["name", ...] or {"id": "name", ...}')
+    return [
+        f"{value} {key}" if isinstance(value, int) and not key[-1:].isdigit() else f"{key} {value}"
+        for key, value in content.items()
+    ]
 
 
-def _is_header(lines: list[tuple[int, str]]) -> bool:
-    """Tell column headings from a class that is called "red", or "B" as in A, B, C."""
-    words = re.findall(r"[^\W_]+", lines[0][1].lower())
-    return len(words) > 1 or not {"r", "g", "b", "red", "green", "blue"}.intersection(words)
+def _tidy(text: str) -> str:
+    """Remove a spreadsheet's quotes and padding."""
+    return " ".join(text.replace('"', "").split()).strip(",; ")
 
 
-def _parse_class(line: str) -> dict[str, str]:
-    match = next(filter(None, (pattern.fullmatch(line) for pattern in _CLASS_LINES)))
-    return {"id": "", "r": "", "hex": ""} | match.groupdict("")
+def _whole(text: str) -> int:
+    return int(text.removesuffix(".0"))
 
 
-def _color(row: dict[str, str]) -> list[int]:
-    return [int(row[band]) for band in "rgb"] if row["r"] else list(bytes.fromhex(row["hex"]))
+def _table_rows(lines: list[str]) -> list[Row] | None:
+    """Read by column if a line near the top has headings, and otherwise return None."""
+    for top, line in enumerate(lines[:4]):
+        delimiter = next((mark for mark in "\t;,|" if mark in line), " ")
+        header, *body = csv.reader(lines[top:], delimiter=delimiter, skipinitialspace=True)
+        columns = {
+            key: index
+            for index, cell in enumerate(header)
+            for key, pattern in _HEADINGS.items()
+            if re.fullmatch(pattern, _tidy(cell).lower())
+        }
+        if "name" not in columns:
+            continue
+        if len(header) == 1 and top == 0:
+            return [_plain_row(_tidy(line)) for line in lines[1:]]
+        # Otherwise it is a class called "label" or "name tag".
+        if len(columns) > 1 or (top == 0 and delimiter != " "):
+            if delimiter == " " and any(len(cells) > len(header) for cells in body):
+                return [_plain_row(_tidy(line)) for line in lines[top + 1 :]]  # names with spaces
+            return [_table_row(cells, columns) for cells in body]
+    return None
 
 
-def _in_id_order(path: Path, rows: list[dict[str, str]]) -> list[dict[str, str]]:
-    rows = sorted((row for row in rows if int(row["id"]) >= 0), key=lambda row: int(row["id"]))
-    if 1 < len(rows) <= 255 and int(rows[-1]["id"]) == 255:  # the void id, listed with the classes
-        rows.pop()
-    for expected, row in enumerate(rows):
-        if int(row["id"]) != expected:
+def _table_row(cells: list[str], columns: dict[str, int]) -> Row:
+    row = {key: _tidy("".join(cells[index : index + 1])) for key, index in columns.items()}
+    bands = [row[band] for band in "rgb" if band in row]
+    return row | {"color": " ".join(bands).strip()} if bands else row
+
+
+def _plain_row(line: str) -> Row:
+    match = next(filter(None, (re.fullmatch(pattern, line) for pattern in _CLASS_LINES)))
+    return match.groupdict("")
+
+
+def _color(row: Row) -> list[int]:
+    text = row.get("color", "")
+    if re.fullmatch(r"#?[0-9a-fA-F]{6}", text):
+        return list(bytes.fromhex(text.removeprefix("#")))
+    if re.fullmatch(_RGB, text):
+        color = [_whole(band) for band in re.findall(_NUMBER, text)]
+        if max(color) <= 255:
+            return color
+    raise InputError(
+        f"{row['name']!r} needs a colour like the other classes: R G B, each 0 to 255; "
+        "if the line is not a class, start it with #"
+    )
+
+
+def _in_id_order(rows: list[Row]) -> list[Row]:
+    if not all(re.fullmatch(f"-?{_NUMBER}", row.get("id", "")) for row in rows):
+        # A number that starts only some lines is part of the name, as in "2 seater".
+        return [row | {"name": f"{row.get('id', '')} {row['name']}".strip()} for row in rows]
+    numbered = sorted((_whole(row["id"]), place) for place, row in enumerate(rows))
+    # Lists often include the void id, as -1 or 255.
+    numbered = [(n, place) for n, place in numbered if n >= 0 and (n != 255 or len(rows) > 255)]
+    for expected, (number, place) in enumerate(numbered):
+        if number != expected:
             raise InputError(
-                f"{path}: {row['name']!r} has the id {row['id']} where {expected} is due. "
-                "List every class once, from 0."
+                f"{rows[place]['name']!r} has the id {number} where {expected} is due; "
+                "list every class once, from 0"
             )
-    return rows
+    return [rows[place] for _, place in numbered]

@@ -10,6 +10,7 @@ from PIL import Image
 
 from spcrf.errors import InputError
 from spcrf.metrics.labels import UNLABELLED, as_labels, void_for
+from spcrf_cli.errors import reading
 from spcrf_cli.files.palette import PALETTE
 
 MASK_FORMATS = ("palette", "grey", "binary", "tiff")
@@ -27,25 +28,12 @@ def read_mask(path: Path, colors: np.ndarray | None = None) -> np.ndarray:
     A palette image gives its indices. An RGB image needs `colors`, the (C, 3) colours of the
     classes; pixels of any other colour come out as `UNLABELLED`.
     """
-    try:
-        return as_labels(read_mask_values(path, colors))
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-
-
-def read_mask_values(path: Path, colors: np.ndarray | None = None) -> np.ndarray:
-    """Decode a file as `read_mask` does, without checking that its values are class ids."""
     suffix = path.suffix.lower()
-    try:
+    with reading(path, "a mask"):
         if suffix in ARRAY_SUFFIXES:
-            return _read_array(path)
-        if suffix in TIFF_SUFFIXES:
-            return _read_tiff(path, colors)
-        return _read_picture(path, colors)
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # each decoder has exceptions of its own for a damaged file
-        raise InputError(f"cannot be read as a mask ({error}). Save or copy it again.") from error
+            return as_labels(_read_array(path))
+        decode = _read_tiff if suffix in TIFF_SUFFIXES else _read_picture
+        return as_labels(decode(path, colors))
 
 
 def encode_mask(

@@ -5,6 +5,8 @@ from functools import cache
 
 import numpy as np
 
+from spcrf.metrics.bands import label_boundary, within
+
 TINT = 0.45
 _GOLDEN_TURN = 0.381966  # successive hues never line up
 _FIRST_COLORS = "4c6ef5 ff4d6d 12d6a0 ffc233 b565ff 22c3ff ff8534 a3e635 ff6bd6 0fa3a3 c99a6b"
@@ -21,7 +23,7 @@ def class_colors() -> np.ndarray:
 
 
 def as_rgb(image: np.ndarray) -> np.ndarray:
-    """Return (H, W, 3) uint8 from the first three bands of an image in 0..255, or from its first."""
+    """Return (H, W, 3) uint8 from an image in 0..255: its first three bands, or its first."""
     bands = np.atleast_3d(image)
     bands = bands[..., :3] if bands.shape[-1] >= 3 else bands[..., [0, 0, 0]]
     return bands if bands.dtype == np.uint8 else np.nan_to_num(bands).clip(0, 255).astype(np.uint8)
@@ -41,8 +43,6 @@ def overlay(image: np.ndarray, labels: np.ndarray, valid: np.ndarray | None = No
     -------
     (H, W, 3) uint8
     """
-    from spcrf.metrics.bands import label_boundary, within
-
     rgb = as_rgb(image)
     colors = class_colors()[labels.astype(np.uint8)]
     is_class = labels != 0

@@ -1,0 +1,121 @@
+"""`evaluate`: from masks to figures."""
+
+import itertools
+import numbers
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Literal
+
+import numpy as np
+
+from spcrf.errors import InputError
+from spcrf.metrics.counting import Scorer
+from spcrf.metrics.figures import BASIC_FIGURES
+from spcrf.metrics.labels import as_labels, from_black_and_white, is_black_and_white, void_for
+from spcrf.metrics.results import Evaluation
+
+Void = int | Literal["auto"] | None
+
+
+def evaluate(
+    predictions: Any,
+    truths: Any,
+    *,
+    void: Void = "auto",
+    classes: int | None = None,
+    label_map: Mapping[int, int] | None = None,
+    figures: Iterable[str] = BASIC_FIGURES,
+    trimap_widths: Iterable[int] = (),
+    mean_over: str = "truth",
+    confusion: bool = False,
+) -> Evaluation:
+    """Score predicted masks against true ones, from counts pooled over all the images.
+
+    Parameters
+    ----------
+    predictions, truths : one mask each, or iterables of masks in the same order
+        A mask is (H, W) or (D, H, W) class ids; a prediction may also be a result of `refine`.
+        A bare 3-D array is a batch of images, so put a single volume in a list. Generators are
+        read one mask at a time, once a mask has shown that the set is not just 0 and 255.
+    void : int, None or "auto"
+        The id of unlabelled pixels, which are not scored; nor are negative ids. "auto" is 255,
+        except that a set that holds only 0 and 255 has two classes.
+    classes : int, optional
+        How many classes there are. Any id beyond them is then refused.
+    label_map : mapping, optional
+        The class of each id in the truth, or -1 to leave it unscored.
+    figures : names from `spcrf.metrics.FIGURES`
+        What to compute. "boundary_iou" and "boundary_f" are left out by default.
+    trimap_widths : iterable of int
+        Further band widths for ``trimap_curve``, in pixels.
+    mean_over : "truth" or "union"
+        Average over the classes in the truth, or also over those that are only predicted.
+    confusion : bool
+        Whether to fill ``result.confusion``, the pixels for each (true, predicted) pair.
+
+    Returns
+    -------
+    Evaluation
+        With ``mean_iou``, ``trimap_iou``, ``per_class()``, ``per_image()`` and more, in percent.
+    """
+    if _is_one_mask(truths) or hasattr(predictions, "labels"):
+        predictions, truths = [predictions], [truths]
+    masks = (as_labels(getattr(each, "labels", each)) for each in predictions)
+    masks, preview = _with_preview(masks)
+    if is_black_and_white(preview):
+        masks = map(from_black_and_white, masks)
+    truths, preview = _with_preview(map(as_labels, truths))
+    scorer = make_scorer(
+        preview,
+        void=void,
+        classes=classes,
+        label_map=label_map,
+        figures=figures,
+        trimap_widths=trimap_widths,
+        confusion=confusion,
+    )
+
+    result = Evaluation(scorer, mean_over=mean_over)
+    for index, (mask, truth) in enumerate(itertools.zip_longest(masks, truths)):
+        if mask is None or truth is None:
+            shorter = "predictions" if mask is None else "truths"
+            raise InputError(f"The {shorter} end after {index}. Give one truth to each prediction.")
+        try:
+            result.add(scorer.count(mask, scorer.prepare(truth)))
+        except InputError as error:
+            raise InputError(f"Image {index}: {error}") from None
+    result.check()
+    return result
+
+
+def make_scorer(
+    truths: Iterable[np.ndarray],
+    *,
+    void: Void = "auto",
+    classes: int | None = None,
+    label_map: Mapping[int, int] | None = None,
+    **options: Any,
+) -> Scorer:
+    """Decide what 255 means in a set of true masks, reading as few of them as that takes."""
+    may_be_binary = void in ("auto", None) and label_map is None and classes in (None, 2)
+    if may_be_binary and is_black_and_white(truths):
+        return Scorer(void=None, classes=2, white_truth=True, **options)
+    void = void_for(classes) if void == "auto" else void
+    return Scorer(void=void, classes=classes, label_map=label_map, **options)
+
+
+def _is_one_mask(masks: Any) -> bool:
+    if isinstance(masks, list | tuple):
+        return bool(masks) and isinstance(masks[0], numbers.Number)
+    return masks.ndim <= 2 if hasattr(masks, "ndim") else not isinstance(masks, Iterable)
+
+
+def _with_preview(masks: Iterable[np.ndarray]) -> tuple[Iterator[np.ndarray], Iterator[np.ndarray]]:
+    """Like `itertools.tee`, which however holds on to dozens of items at a time."""
+    rest, seen = iter(masks), []
+
+    def preview() -> Iterator[np.ndarray]:
+        for mask in rest:
+            seen.append(mask)
+            yield mask
+
+    return itertools.chain(seen, rest), preview()

@@ -1,0 +1,177 @@
+"""Figures for a set of images, and whether two sets of predictions really differ."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from spcrf.errors import InputError
+from spcrf.metrics.counting import Counts, Scorer
+from spcrf.metrics.figures import FIGURES, MEAN_RULES, WHOLE, Zone, find_figure
+
+RESAMPLES = 2000
+_RESAMPLES_AT_ONCE = 100
+
+
+class Evaluation:
+    """The scores of a set of predictions, in percent, from counts pooled over all images.
+
+    ``result["mean_iou"]`` gives any figure by its name in `spcrf.metrics.FIGURES`.
+    """
+
+    def __init__(
+        self, scorer: Scorer, images: Iterable[Counts] = (), mean_over: str = "truth"
+    ) -> None:
+        if mean_over not in MEAN_RULES:
+            raise InputError(f"`mean_over=` takes {' or '.join(MEAN_RULES)}, not {mean_over!r}.")
+        self.scorer = scorer
+        self.mean_over = mean_over
+        self.images: list[Counts] = []
+        self.confusion: Counter[tuple[int, int]] = Counter()
+        self._pooled = np.zeros((len(scorer.zones), 4, scorer.classes or 0), np.int64)
+        for counts in images:
+            self.add(counts)
+
+    def add(self, counts: Counts) -> None:
+        """Take in one more image."""
+        missing = int(counts.classes.max(initial=0)) + 1 - self._pooled.shape[-1]
+        if missing > 0:
+            self._pooled = np.pad(self._pooled, [(0, 0), (0, 0), (0, missing)])
+        self._pooled[..., counts.classes] += counts.tallies.astype(np.int64)
+        self.confusion.update(counts.confusion or {})
+        self.images.append(replace(counts, confusion=None))
+
+    def check(self) -> None:
+        """Refuse a set with nothing to score, whose figures would all be NaN."""
+        if not self.true_pixels.any():
+            raise InputError(
+                f"None of the {len(self.images)} true masks has a labelled pixel. "
+                "Check `void=`, and any class colours or label map."
+            )
+
+    def __getitem__(self, name: str) -> float:
+        figure = find_figure(name)
+        return float(figure.mean(self._pooled[self._index(name)], self.mean_over))
+
+    def __repr__(self) -> str:
+        figures = ", ".join(f"{name}={self[name]:.2f}" for name in self.scorer.figures)
+        return f"Evaluation({figures}, images={len(self.images)})"
+
+    @property
+    def global_accuracy(self) -> float:
+        """The share of labelled pixels that are right."""
+        return self["global"]
+
+    @property
+    def average_accuracy(self) -> float:
+        """The share of each class's pixels that are right, averaged over classes."""
+        return self["average"]
+
+    @property
+    def mean_iou(self) -> float:
+        """Intersection over union, averaged over classes."""
+        return self["mean_iou"]
+
+    @property
+    def trimap_iou(self) -> float:
+        """Mean IoU of the pixels less than 5 from a true boundary."""
+        return self["trimap_iou"]
+
+    @property
+    def boundary_iou(self) -> float:
+        """Mean IoU of the rims of each class, which are 2% of the diagonal deep."""
+        return self["boundary_iou"]
+
+    @property
+    def boundary_f(self) -> float:
+        """Mean F-score of each class's contours, matched within 0.8% of the diagonal."""
+        return self["boundary_f"]
+
+    @property
+    def trimap_curve(self) -> dict[int, float]:
+        """Trimap IoU by the width of the band."""
+        iou = FIGURES["trimap_iou"]
+        zones = zip(self.scorer.zones, self._pooled, strict=True)
+        bands = {zone: tally for zone, tally in zones if not isinstance(zone, str)}
+        return {width: float(iou.mean(bands[width], self.mean_over)) for width in sorted(bands)}
+
+    @property
+    def true_pixels(self) -> np.ndarray:
+        """(C,) how many pixels the truth gives to each class."""
+        return self._pooled[self.scorer.zones.index(WHOLE), 1]
+
+    @property
+    def predicted_pixels(self) -> np.ndarray:
+        """(C,) how many of the labelled pixels the predictions give to each class."""
+        return self._pooled[self.scorer.zones.index(WHOLE), 3]
+
+    def per_class(self, name: str = "mean_iou") -> np.ndarray:
+        """Return (C,) values of a figure by class id, NaN where it is undefined."""
+        return find_figure(name).per_class(self._pooled[self._index(name)])
+
+    def per_image(self, name: str = "mean_iou") -> np.ndarray:
+        """Return (N,) values of a figure for each image alone. Their mean is not the pooled one."""
+        figure, index = find_figure(name), self._index(name)
+        return np.array(
+            [figure.mean(image.tallies[index], self.mean_over) for image in self.images]
+        )
+
+    def resampled(self, name: str) -> np.ndarray:
+        """Return a figure on bootstrap samples of the images, the same samples in every call."""
+        from scipy import sparse
+
+        figure, index, count = find_figure(name), self._index(name), len(self.images)
+        ids = np.concatenate([image.classes for image in self.images])
+        present, columns = np.unique(ids, return_inverse=True)
+        starts = np.cumsum([0, *(len(image.classes) for image in self.images)])
+        tallies = np.concatenate([image.tallies[index] for image in self.images], axis=1)
+        tables = [
+            sparse.csr_array((row.astype(np.float64), columns, starts), (count, len(present)))
+            for row in tallies
+        ]
+        random = np.random.default_rng(0)
+        values = []
+        for _ in range(RESAMPLES // _RESAMPLES_AT_ONCE):
+            draws = random.integers(count, size=(_RESAMPLES_AT_ONCE, count))
+            repeats = np.array([np.bincount(draw, minlength=count) for draw in draws], np.float64)
+            values.append(figure.mean(np.array([repeats @ t for t in tables]), self.mean_over))
+        return np.concatenate(values)
+
+    def _index(self, name: str) -> int:
+        zone: Zone = find_figure(name).zone
+        if zone not in self.scorer.zones:
+            raise InputError(f"{name} was not computed: name it in `figures=`.")
+        return self.scorer.zones.index(zone)
+
+
+class Difference(NamedTuple):
+    """A change in percentage points, with the ends of its confidence interval."""
+
+    change: float
+    low: float
+    high: float
+
+
+def compare(
+    before: Evaluation, after: Evaluation, figure: str = "mean_iou", *, confidence: float = 0.95
+) -> Difference:
+    """Return the change in a figure between two sets of predictions for the same images.
+
+    The interval is a paired bootstrap's: images are drawn with replacement, the same ones for
+    both sets, and the figure is pooled anew for each draw. It is NaN for a single image.
+    """
+    if len(before.images) != len(after.images):
+        raise InputError(
+            f"One evaluation has {len(before.images)} images and the other {len(after.images)}. "
+            "Compare predictions for the same images, in the same order."
+        )
+    if not 0 < confidence < 1:
+        raise InputError(f"`confidence=` must lie between 0 and 1, not {confidence}.")
+    change = after[figure] - before[figure]
+    if len(before.images) < 2 or np.isnan(change):
+        return Difference(change, np.nan, np.nan)
+    changes = after.resampled(figure) - before.resampled(figure)
+    low, high = np.nanquantile(changes, [(1 - confidence) / 2, (1 + confidence) / 2])
+    return Difference(change, float(low), float(high))

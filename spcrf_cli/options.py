@@ -3,14 +3,17 @@
 import dataclasses
 import functools
 import logging
+import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import click
 
+from spcrf import InputError
 from spcrf_cli.batch import Batch
+from spcrf_cli.files.images import ImageOptions
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -38,6 +41,12 @@ def gather(name: str, kind: Any, *options: Decorator) -> Decorator:
         return stack(*options)(gathering)
 
     return decorate
+
+
+def number_option(name: str, kind: type, help: str) -> Decorator:
+    """Return the option for a library keyword. The library checks it and knows its default."""
+    metavar = "N" if kind is int else "X"
+    return click.option(f"--{name.replace('_', '-')}", type=kind, metavar=metavar, help=help)
 
 
 class Numbers(click.ParamType):
@@ -106,3 +115,56 @@ _SPREAD = (
 # Both pass `batch`. When the command returns, they list its failures or touch the stamp.
 batch_options = stack(gather("batch", Batch, *_BATCH), _run_as_batch)
 cluster_batch_options = stack(gather("batch", Batch, *_BATCH, *_SPREAD), _run_as_batch)
+
+
+def _parse_ranges(ctx: click.Context, param: click.Parameter, numbers: Any) -> Any:
+    if numbers and (len(numbers) % 2 or not all(map(float.__lt__, numbers[::2], numbers[1::2]))):
+        raise click.BadParameter("expected LOW,HIGH, or one such pair after another for each band")
+    return numbers and tuple(zip(numbers[::2], numbers[1::2], strict=True))
+
+
+def _check_spacing(ctx: click.Context, param: click.Parameter, numbers: Any) -> Any:
+    if numbers and (len(numbers) not in (2, 3) or not all(0 < n < math.inf for n in numbers)):
+        raise click.BadParameter("expected a positive number for each axis, such as 2.5,1,1")
+    return numbers
+
+
+# Passes `image_options`.
+with_image_options = gather(
+    "image_options",
+    ImageOptions,
+    click.option(
+        "--value-range",
+        type=Numbers(float),
+        metavar="LOW,HIGH",
+        callback=_parse_ranges,
+        help="The image values that count as 0 and 255.  [default: 8-bit values stay; others "
+        "are stretched]",
+    ),
+    click.option(
+        "--bands", type=Numbers(int), metavar="I,J,...", help="Use only these bands, from 0."
+    ),
+    click.option(
+        "--nodata", type=float, help="The value of pixels without data.  [default: the file's]"
+    ),
+    click.option(
+        "--exif",
+        type=click.Choice(["apply", "ignore"]),
+        help="Whether to turn images as their orientation tag says.",
+    ),
+    click.option(
+        "--spacing",
+        type=Numbers(float),
+        metavar="Z,Y,X",
+        callback=_check_spacing,
+        help="Read volumes, whose voxels have this size.",
+    ),
+)
+
+
+def check_folders(outputs: Mapping[str, Path], inputs: Iterable[Path]) -> None:
+    """Refuse an output folder that is also read, where results would be taken for inputs."""
+    read = {path.resolve() for path in inputs}
+    for role, folder in outputs.items():
+        if folder.resolve() in read:
+            raise InputError(f"{folder} is an input folder; write the {role} files to another")

@@ -51,7 +51,7 @@ def pair_files(
     stems
         Pair these instead. An entry may keep its extension.
     suffixes
-        Endings such as ``_GT``. In a source where some names have one, only those count, without it.
+        Endings to drop, such as ``_GT``. Where some of a source's names have one, only those count.
     exclude
         Folders not to search, such as the output.
     """

@@ -1,0 +1,92 @@
+"""`spcrf segment`: images to segment-filtered images."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+import spcrf
+from spcrf.superpixels import METHODS, SETTINGS, check_size, resolve_settings
+from spcrf_cli import options
+from spcrf_cli.batch import Batch, Products
+from spcrf_cli.files.images import IMAGE_EXTENSIONS, UPRIGHT, ImageOptions, encode_image, open_image
+from spcrf_cli.files.pairing import Pair, Source
+from spcrf_cli.memory import reserve
+
+# Mean shift works in strips; the other methods hold the whole image many times over.
+BYTES_PER_PIXEL = {"meanshift": 16, "other": 400}
+BYTES_PER_VALUE = 8
+
+
+def _setting_option(name: str) -> options.Decorator:
+    defaults = ", ".join(
+        f"{method}: {own[name]:g}" for method, own in METHODS.items() if name in own
+    )
+    setting = SETTINGS[name]
+    return options.number_option(name, setting.type, f"{setting.help}  [{defaults}]")
+
+
+@click.command()
+@click.argument("images", type=options.INPUT)
+@click.option(
+    "-o",
+    "--output",
+    type=options.OUTPUT_FOLDER,
+    required=True,
+    help="Folder for the segment-filtered images.",
+)
+@click.option("--ids", type=options.OUTPUT_FOLDER, help="Also write segment numbers here, as .npy.")
+@click.option("--method", type=click.Choice(METHODS), default="meanshift", show_default=True)
+@options.stack(*map(_setting_option, SETTINGS))
+@options.with_image_options
+@options.cluster_batch_options
+def segment(
+    images: Path,
+    output: Path,
+    ids: Path | None,
+    method: str,
+    image_options: ImageOptions,
+    batch: Batch,
+    **settings: Any,
+) -> None:
+    """Split IMAGES, a folder or one file, into superpixels.
+
+    Each pixel gets its segment's mean colour. `spcrf refine --segments` reads the result.
+
+    \b
+      spcrf segment images/ -o meanshift/
+      spcrf segment images/ -o bgps/ --method bgps --count 15
+    """
+    job = _Job(method, resolve_settings(method, settings), image_options)
+    folders = {"segments": output} | ({"ids": ids} if ids else {})
+    options.check_folders(folders, [images])
+    pairs = batch.pair(Source(images, IMAGE_EXTENSIONS, "image"), exclude=list(folders.values()))
+    batch.make(job, pairs, folders, asdict(job))
+
+
+@dataclass(frozen=True)
+class _Job:
+    method: str
+    settings: Mapping[str, Any]
+    image_options: ImageOptions
+
+    def __call__(self, pair: Pair, threads: int) -> Products:
+        image = open_image(pair.paths[0], self.image_options.ndim)
+        check_size(self.method, image.shape)
+        per_pixel = BYTES_PER_PIXEL.get(self.method, BYTES_PER_PIXEL["other"])
+        upright = self.image_options.exif != "ignore"
+        with reserve(math.prod(image.shape) * (per_pixel + BYTES_PER_VALUE * image.bands)):
+            colors = image.colors(self.image_options, upright)
+            ids = spcrf.segment(
+                colors, self.method, spacing=self.image_options.spacing, **self.settings
+            )
+            # An image that was not turned hands its tag on, so that `refine` can line the two up.
+            filtered = encode_image(
+                spcrf.segment_filter(colors, ids),
+                UPRIGHT if upright else image.orientation,
+                image.geo_tags,
+            )
+        return {"segments": filtered, "ids": (ids, ".npy")}

@@ -15,7 +15,7 @@ from spcrf.superpixels.regions import Regions, grow
 
 # How near two mean colours must be to merge, as shares of the colour radius.
 GROWTH_DISTANCE = 0.5
-FUSION_DISTANCE = 1.0
+FUSION_DISTANCE = 1.05
 
 # A larger image is segmented in strips of at most about this many values, then stitched.
 STRIP_VALUES = 3 * 2**22

@@ -15,7 +15,7 @@ from spcrf.superpixels.luv import write_luv
 from spcrf.superpixels.regions import GROUP, NOWHERE
 from spcrf.vectors import broadcast, load, maximum, multiply_add, select, store, transpose
 
-MOVES = 3
+MOVES = 6
 WINDOW_SAMPLES = 48
 
 _LANES = 16

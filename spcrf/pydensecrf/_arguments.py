@@ -1,0 +1,72 @@
+"""Checks on the arguments that pydensecrf trusts, and their conversion for the engine."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from spcrf.arrays import as_array
+from spcrf.errors import InputError
+
+
+def whole_number(value: Any, name: str, least: int) -> int:
+    """Accept any type of number, as pydensecrf does, if the value is whole."""
+    number = value.item() if hasattr(value, "item") else value
+    if not (isinstance(number, numbers.Real) and float(number).is_integer() and number >= least):
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
+    return int(number)
+
+
+def matrix(values: Any, name: str, rows: int | None = None, columns: int | None = None) -> Any:
+    """View the values as a 2-D array with the given numbers of rows and columns, or with any."""
+    array = as_array(values, name)
+    shape = array.shape
+    if array.ndim != 2 or not array.size or shape != (rows or shape[0], columns or shape[1]):
+        hint = ""
+        if shape[::-1] == (rows or shape[-1], columns):
+            hint = "; transpose it"
+        elif array.ndim > 2:
+            hint = "; put the points' axes last and flatten them with reshape(len(array), -1)"
+        raise InputError(
+            f"{name} must have shape ({rows or 'any'}, {columns or 'any'}), not {shape}{hint}"
+        )
+    return array
+
+
+def widths(values: Any, name: str, count: int) -> tuple[float, ...]:
+    """Return a kernel's `count` widths, given as many or as one for all."""
+    array = as_array(values, name)
+    found = [array.item()] * count if array.ndim == 0 else array.tolist()[:count]
+    if array.ndim > 1 or len(found) < count or not all(abs(width) > 0 for width in found):
+        raise InputError(f"{name} must be one number or {count}, and not zero, but is {values!r}")
+    return tuple(found)
+
+
+def reward(compat: Any, labels: int) -> float | np.ndarray:
+    """Return `compat` as a reward. A number is one already; vectors and matrices are costs."""
+    array = as_array(compat, "compat").astype(np.float32)
+    if array.shape not in ((), (labels,), (labels, labels)):
+        raise InputError(
+            f"compat must be a number or have shape ({labels},) or ({labels}, {labels}), "
+            f"not {array.shape}"
+        )
+    check_finite(array, "compat")
+    return float(array) if array.ndim == 0 else (array + array.T) / -2
+
+
+def check_finite(array: np.ndarray, name: str) -> None:
+    finite = np.isfinite(array)
+    if not finite.all():
+        raise InputError(f"{name} must be finite, but holds {array[~finite][0]}")
+
+
+def logits(energy: np.ndarray) -> np.ndarray:
+    """Return minus the (M, N) energy, in an array of its own. An infinite energy bars a label."""
+    negated = np.negative(energy, dtype=np.float32, order="C", subok=False)
+    undefined = ~np.isfinite(negated.max(axis=0))
+    if undefined.any():
+        raise InputError(
+            f"the unary energy is NaN, minus infinity, or infinite for every label at "
+            f"{np.count_nonzero(undefined)} points, first in column {undefined.argmax()}"
+        )
+    return negated

@@ -15,7 +15,8 @@ from numba.core.caching import FunctionCache
 from numba.extending import overload
 
 # No fast-math: the lattice must round as pydensecrf's does. Kernels ask for fused arithmetic.
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+# No runtime: kernels allocate nothing, and its atomic reference counts would sit in inner loops.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 _inlined_modules = {"spcrf.vectors"}
 

@@ -192,6 +192,15 @@ def repeat(_: Any, vector: Any, times: Any) -> Any:
 
 
 @_primitive
+def shift_in(_: Any, number: Any, vector: Any) -> Any:
+    """Move every lane up by one, and put a number in lane 0."""
+    order = [vector.lanes, *range(vector.lanes - 1)]
+    return vector(number, vector), _lowering(
+        lambda e: e.shuffle(e.values[1], order, e.as_vector(0, vector))
+    )
+
+
+@_primitive
 def transpose(_: Any, vector: Any, rows: Any) -> Any:
     """Transpose a row-major matrix of `rows` rows. Both sides must be powers of two."""
 

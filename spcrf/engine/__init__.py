@@ -1,8 +1,19 @@
 """Dense CRF inference: permutohedral lattices and the one mean-field loop that uses them."""
 
 from spcrf.engine.cliques import Cliques
-from spcrf.engine.inference import Marginals, Term, mean_field
+from spcrf.engine.inference import Accuracy, mean_field
 from spcrf.engine.lattice import Lattice, Normalization
+from spcrf.engine.marginals import Marginals
+from spcrf.engine.terms import Term
 from spcrf.engine.unary import Unary
 
-__all__ = ["Cliques", "Lattice", "Marginals", "Normalization", "Term", "Unary", "mean_field"]
+__all__ = [
+    "Accuracy",
+    "Cliques",
+    "Lattice",
+    "Marginals",
+    "Normalization",
+    "Term",
+    "Unary",
+    "mean_field",
+]

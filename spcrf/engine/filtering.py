@@ -1,33 +1,19 @@
 """Splat, blur and slice: the three steps of a Gaussian filter on the lattice.
 
-Pixels hold their values as planes, one for each label. Vertices hold theirs in chunks of 4, 8 or
-16 labels, so that one vector carries a vertex's share of a chunk. A block of pixels passes from one
+Pixels hold their values as planes, one for each label. Vertices hold theirs in chunks of 4 or
+8 labels, so that one vector carries a vertex's share of a chunk. A block of pixels passes from one
 layout to the other in a `tile`: a row of `BLOCK` values for each label.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from spcrf import vectors as v
 from spcrf.engine.layout import BLOCK, aligned
+from spcrf.engine.routes import Route
 from spcrf.jit import inline, kernel
-
-
-@dataclass(frozen=True)
-class Route:
-    """The way that values take through one lattice, from pixels and back to them."""
-
-    vertices: np.ndarray
-    weights: np.ndarray
-    neighbours: np.ndarray
-    before: np.ndarray  # Each pixel's factor on the way in.
-    after: np.ndarray  # Each pixel's factor on the way out.
-    gain: float = 1.0
-    matrix: np.ndarray | None = None  # Mixes the labels, at the vertices.
-
 
 # Kernels get their routes as addresses, so that one compilation serves any number of them.
 _ADDRESSES = ("vertices", "weights", "before", "after", "sums", "blurred")
@@ -44,8 +30,8 @@ class FilterBank:
     values change can splat the changes alone.
     """
 
-    def __init__(self, routes: Sequence[Route], labels: int) -> None:
-        self.lanes = _chunk_lanes(labels)
+    def __init__(self, routes: Sequence[Route], labels: int, pixels: int) -> None:
+        self.labels, self.pixels, self.lanes = labels, pixels, chunk_lanes(labels)
         chunks = -(-labels // self.lanes)
         shapes = [(chunks, route.neighbours.shape[2], self.lanes) for route in routes]
         self.tile = aligned((chunks * self.lanes, BLOCK), zeroed=True)
@@ -53,28 +39,42 @@ class FilterBank:
         self._sums = [aligned(shape, zeroed=True) for shape in shapes]
         self._blurred = [aligned(shape) for shape in shapes]
         self._spare = aligned((max((shape[1] for shape in shapes), default=0), self.lanes))
+        self._old_numbers: Sequence[np.ndarray] = ()
         self.records = np.array(list(map(_record, routes, self._sums, self._blurred)), _RECORD)
 
-    def splat(self, values: np.ndarray, blocks: int) -> None:
-        _splat_planes(self.records, self.lanes, self.tile, values, blocks)
+    def splat(self, values: np.ndarray) -> None:
+        _splat_planes(self.records, self.lanes, self.tile, self.pixels, values)
 
     def blur(self, reverse: bool = False) -> None:
         for route, sums, blurred in zip(self._routes, self._sums, self._blurred, strict=True):
             _blur(route.neighbours, sums, blurred, self._spare, reverse)
             if route.matrix is not None:
-                _mix_labels(
-                    blurred, _padded_transpose(route.matrix, len(self.tile)), self.tile.copy()
-                )
+                transposed = _padded_transpose(route.matrix, len(self.tile))
+                _mix_labels(blurred, transposed, self.tile.copy())
 
-    def slice(self, values: np.ndarray, blocks: int) -> None:
-        _slice_planes(self.records, self.lanes, self.tile, values, blocks)
+    def slice(self, values: np.ndarray) -> None:
+        _slice_planes(self.records, self.lanes, self.tile, self.pixels, values)
+
+    def among(self, pixels: np.ndarray) -> "FilterBank":
+        """Return a bank for these pixels alone, with nothing splatted but the same to slice."""
+        parts = [route.among(pixels) for route in self._routes]
+        part = FilterBank([route for route, _ in parts], self.labels, len(pixels))
+        part._old_numbers = [numbers for _, numbers in parts]
+        for whole, numbers, blurred in zip(
+            self._blurred, part._old_numbers, part._blurred, strict=True
+        ):
+            _take_rows(whole, numbers, blurred)
+        return part
+
+    def absorb(self, part: "FilterBank") -> None:
+        """Add what was splatted into a bank made by `among`."""
+        for whole, numbers, sums in zip(self._sums, part._old_numbers, part._sums, strict=True):
+            _add_rows(whole, numbers, sums)
 
 
-def _chunk_lanes(labels: int) -> int:
-    """Choose the widest chunk that pads the labels by no more than half, or else 4 or 8."""
-    if labels <= 4:
-        return 4
-    return 16 if 8 < labels <= 16 or labels > 24 else 8
+def chunk_lanes(labels: int) -> int:
+    """Return how many labels a vertex holds in each chunk."""
+    return 1 if labels == 1 else 4 if labels <= 4 else 8
 
 
 def _record(route: Route, sums: np.ndarray, blurred: np.ndarray) -> tuple[float, ...]:
@@ -89,18 +89,18 @@ def _padded_transpose(matrix: np.ndarray, labels: int) -> np.ndarray:
 
 
 @inline
-def splat_tile(records: Any, lanes: int, tile: Any, block: int) -> None:
+def splat_tile(records: Any, lanes: int, tile: Any, first: int) -> None:
     """Add a block's tile to the vertices of every route. This scrambles the tile."""
-    if lanes == 4:
-        _splat_tile(records, 4, tile, block)
-    elif lanes == 8:
-        _splat_tile(records, 8, tile, block)
+    if lanes == 1:
+        _splat_tile(records, 1, tile, first)
+    elif lanes == 4:
+        _splat_tile(records, 4, tile, first)
     else:
-        _splat_tile(records, 16, tile, block)
+        _splat_tile(records, 8, tile, first)
 
 
 @inline
-def _splat_tile(records: Any, lanes: int, tile: Any, block: int) -> None:
+def _splat_tile(records: Any, lanes: int, tile: Any, first: int) -> None:
     for chunk in range(len(tile) // lanes):
         start = chunk * lanes * BLOCK
         v.store(tile, start, v.transpose(v.load_matrix(tile, start, lanes, BLOCK), lanes))
@@ -112,9 +112,9 @@ def _splat_tile(records: Any, lanes: int, tile: Any, block: int) -> None:
             before, sums = v.pointer(route.before, np.float32), v.pointer(route.sums, np.float32)
             corners, first_vertex = route.corners, chunk * route.size
             for pixel in range(BLOCK):
-                value = v.load(tile, start + pixel * lanes, lanes) * before[block * BLOCK + pixel]
+                value = v.load(tile, start + pixel * lanes, lanes) * before[first + pixel]
                 for corner in range(corners):
-                    entry = (block * corners + corner) * BLOCK + pixel
+                    entry = first * corners + corner * BLOCK + pixel
                     at = (first_vertex + vertices[entry]) * lanes
                     v.store(
                         sums, at, v.multiply_add(value, weights[entry], v.load(sums, at, lanes))
@@ -122,18 +122,18 @@ def _splat_tile(records: Any, lanes: int, tile: Any, block: int) -> None:
 
 
 @inline
-def slice_tile(records: Any, lanes: int, tile: Any, block: int) -> None:
+def slice_tile(records: Any, lanes: int, tile: Any, first: int) -> None:
     """Fill a block's tile with the blurred values of all routes, added up."""
-    if lanes == 4:
-        _slice_tile(records, 4, tile, block)
-    elif lanes == 8:
-        _slice_tile(records, 8, tile, block)
+    if lanes == 1:
+        _slice_tile(records, 1, tile, first)
+    elif lanes == 4:
+        _slice_tile(records, 4, tile, first)
     else:
-        _slice_tile(records, 16, tile, block)
+        _slice_tile(records, 8, tile, first)
 
 
 @inline
-def _slice_tile(records: Any, lanes: int, tile: Any, block: int) -> None:
+def _slice_tile(records: Any, lanes: int, tile: Any, first: int) -> None:
     for chunk in range(len(tile) // lanes):
         total = v.repeat(v.broadcast(np.float32(0), BLOCK), lanes)
         for route in records:
@@ -142,9 +142,9 @@ def _slice_tile(records: Any, lanes: int, tile: Any, block: int) -> None:
                 v.pointer(route.weights, np.float32),
             )
             blurred, start = v.pointer(route.blurred, np.float32), chunk * route.size * lanes
-            after = v.load(v.pointer(route.after, np.float32), block * BLOCK, BLOCK) * route.gain
+            after = v.load(v.pointer(route.after, np.float32), first, BLOCK) * route.gain
             for corner in range(route.corners):
-                entry = (block * route.corners + corner) * BLOCK
+                entry = first * route.corners + corner * BLOCK
                 shares = v.repeat(v.load(weights, entry, BLOCK) * after, lanes)
                 values = v.load_rows(blurred, start, lanes, vertices, entry, BLOCK)
                 total = v.multiply_add(shares, values, total)
@@ -152,24 +152,22 @@ def _slice_tile(records: Any, lanes: int, tile: Any, block: int) -> None:
 
 
 @kernel
-def _splat_planes(records: Any, lanes: int, tile: Any, values: Any, blocks: int) -> None:
-    for block in range(blocks):
+def _splat_planes(records: Any, lanes: int, tile: Any, pixels: int, values: Any) -> None:
+    for first in range(0, pixels, BLOCK):
         for label in range(len(tile)):
             row = v.broadcast(np.float32(0), BLOCK)
             if label < len(values):
-                row = v.load(values, label * values.shape[1] + block * BLOCK, BLOCK)
+                row = v.load(values, label * values.shape[1] + first, BLOCK)
             v.store(tile, label * BLOCK, row)
-        splat_tile(records, lanes, tile, block)
+        splat_tile(records, lanes, tile, first)
 
 
 @kernel
-def _slice_planes(records: Any, lanes: int, tile: Any, values: Any, blocks: int) -> None:
-    for block in range(blocks):
-        slice_tile(records, lanes, tile, block)
+def _slice_planes(records: Any, lanes: int, tile: Any, pixels: int, values: Any) -> None:
+    for first in range(0, pixels, BLOCK):
+        slice_tile(records, lanes, tile, first)
         for label in range(len(values)):
-            v.store(
-                values, label * values.shape[1] + block * BLOCK, v.load(tile, label * BLOCK, BLOCK)
-            )
+            v.store(values, label * values.shape[1] + first, v.load(tile, label * BLOCK, BLOCK))
 
 
 @kernel
@@ -180,12 +178,12 @@ def _blur(neighbours: Any, sums: Any, blurred: Any, spare: Any, reverse: bool) -
         for step in range(axes):
             target = blurred[chunk] if (axes - step) % 2 else spare
             along = neighbours[axes - 1 - step if reverse else step]
-            if lanes == 4:
+            if lanes == 1:
+                _blur_axis(along, 1, source, target)
+            elif lanes == 4:
                 _blur_axis(along, 4, source, target)
-            elif lanes == 8:
-                _blur_axis(along, 8, source, target)
             else:
-                _blur_axis(along, 16, source, target)
+                _blur_axis(along, 8, source, target)
             source = target
 
 
@@ -217,3 +215,21 @@ def _mix_labels(values: Any, transposed: Any, mixed: Any) -> None:
                 (first // lanes * size + vertex) * lanes + first % lanes,
                 v.load(mixed, first, 4),
             )
+
+
+@kernel
+def _take_rows(whole: Any, numbers: Any, part: Any) -> None:
+    for chunk in range(len(whole)):
+        for vertex in range(len(numbers)):
+            source, target = whole[chunk, numbers[vertex]], part[chunk, vertex]
+            for lane in range(0, len(source), 4):
+                v.store(target, lane, v.load(source, lane, 4))
+
+
+@kernel
+def _add_rows(whole: Any, numbers: Any, part: Any) -> None:
+    for chunk in range(len(whole)):
+        for vertex in range(len(numbers)):
+            target, source = whole[chunk, numbers[vertex]], part[chunk, vertex]
+            for lane in range(0, len(source), 4):
+                v.store(target, lane, v.load(target, lane, 4) + v.load(source, lane, 4))

@@ -1,86 +1,37 @@
-"""Mean-field inference in a fully connected CRF (Kraehenbuehl and Koltun, 2011)."""
+"""Mean-field inference in a fully connected CRF (Kraehenbuehl and Koltun, 2011).
 
-import functools
+Two shortcuts make it fast: `dropping` labels and `narrowing` to the pixels in doubt. Each is checked
+against the result that it gives, and inference starts again without it if the check fails.
+"""
+
+import enum
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
+from spcrf.engine import narrowing
 from spcrf.engine.cliques import Cliques
-from spcrf.engine.filtering import FilterBank, Route
-from spcrf.engine.lattice import Lattice, Normalization
-from spcrf.engine.layout import BLOCK, planes, whole_blocks
-from spcrf.engine.sweep import best_labels, sweep
+from spcrf.engine.dropping import LabelSet, label_sets
+from spcrf.engine.filtering import FilterBank
+from spcrf.engine.layout import planes
+from spcrf.engine.marginals import Marginals
+from spcrf.engine.sweep import Field
+from spcrf.engine.terms import Term
 from spcrf.engine.unary import Unary
 
 # A pixel sends nothing until its change could move a neighbour's logit by this much.
 _SETTLED_LOGIT = 5e-4
-# No label is dropped whose odds against the best one reach this anywhere.
-_MAX_DROPPED_ODDS = 0.05
-# Dropping is undone if the dropped labels end with more probability than this on average...
-_MAX_MEAN_REST = 1e-3
-# ...or are contenders, with this much between them, in more than this share of the pixels.
-_CONTENDER, _MAX_CONTENDED = 0.2, 2e-5
+# Narrowing stands if the pixels that it held still moved by no more than this, on average.
+_MAX_MEAN_DRIFT = 1e-4
 
 
-@dataclass(frozen=True, eq=False)
-class Term:
-    """A Gaussian kernel, and the reward that it pays pixels for the labels of similar pixels.
+class Accuracy(enum.Enum):
+    """What the shortcuts must preserve. The value scales the error that they may make."""
 
-    `weight` is a number (the Potts model), one number for each label, or an (L, L) matrix whose
-    row is the label that receives.
-    """
-
-    lattice: Lattice
-    weight: float | np.ndarray
-    normalization: Normalization = Normalization.SYMMETRIC
-
-    def route(self) -> Route:
-        weight = np.asarray(self.weight, np.float32)
-        if weight.ndim == 0:
-            return self.lattice.route(self.normalization, gain=float(weight))
-        matrix = np.diag(weight) if weight.ndim == 1 else weight
-        return self.lattice.route(self.normalization, matrix=matrix)
-
-    def reach(self) -> float:
-        """Return roughly the largest message that the term can send."""
-        reach = float(np.abs(np.atleast_2d(self.weight)).max())
-        if self.normalization == Normalization.NONE:
-            return reach * float(self.lattice.density().max())
-        return reach
-
-
-class Marginals:
-    """Each pixel's distribution over the labels."""
-
-    def __init__(self, unary: Unary, kept: np.ndarray, q: np.ndarray) -> None:
-        self._unary, self._kept, self._q = unary, kept, q
-
-    @functools.cached_property
-    def labels(self) -> np.ndarray:
-        """The most probable labels, as uint8, or uint16 past 256 classes."""
-        unary = self._unary
-        best = np.empty(whole_blocks(unary.pixels), np.int32)
-        best_labels(self._q, np.flatnonzero(self._kept).astype(np.int32), best)
-        return (
-            best[: unary.pixels].astype(np.min_scalar_type(unary.classes - 1)).reshape(unary.shape)
-        )
-
-    @functools.cached_property
-    def probabilities(self) -> np.ndarray:
-        """The (C, *shape) float32 marginals."""
-        unary, q = self._unary, self._q[:, : self._unary.pixels]
-        out = np.empty((unary.classes, unary.pixels), np.float32)
-        out[self._kept] = q[:-1]
-        if not self._kept.all():
-            # Dropped labels got no messages, so they share the rest as they share the unary.
-            shares = unary.logits(~self._kept)[:-1, : unary.pixels]
-            np.exp(np.maximum(shares, -40, out=shares), out=shares)
-            scale = q[-1] / shares.sum(axis=0)
-            for label, share in zip(np.flatnonzero(~self._kept), shares, strict=True):
-                np.multiply(share, scale, out=out[label])
-        return out.reshape(unary.classes, *unary.shape)
+    LABELS = 1.0
+    MARGINALS = 0.03
+    EXACT = 0.0
 
 
 def mean_field(
@@ -90,7 +41,7 @@ def mean_field(
     *,
     cliques: Sequence[Cliques] = (),
     start: np.ndarray | None = None,
-    exact: bool = False,
+    accuracy: Accuracy = Accuracy.LABELS,
 ) -> Marginals:
     """Repeat ``Q = softmax(unary + sum of the terms' messages)``, for all pixels at once.
 
@@ -98,73 +49,78 @@ def mean_field(
     ----------
     start : (C, *shape) array, optional
         The first Q, in place of the softmax of the unary.
-    exact : bool
-        Take neither shortcut: dropping labels that cannot win, and resting pixels that have settled.
+    accuracy : Accuracy
+        ``LABELS`` keeps 99.99% of the exact labels, and the marginals to 1e-3 on average.
+        ``MARGINALS`` aims at 1e-3 for every one of them. ``EXACT`` takes no shortcut.
     """
     if iterations == 0:
         terms, cliques = (), ()
-    reach = max(
-        1.0, sum(term.reach() for term in terms) + sum(abs(layer.weight) for layer in cliques)
-    )
-    # Cliques multiply thousands of probabilities, so they need every change.
-    tolerance = 0.0 if exact or cliques else _SETTLED_LOGIT / reach
-    may_drop = not exact and start is None and all(np.ndim(term.weight) == 0 for term in terms)
-    for kept in _label_sets(unary, reach) if may_drop else [np.ones(unary.classes, bool)]:
-        q = _iterate(unary, kept, terms, cliques, iterations, start, tolerance)
-        if not iterations or _is_negligible(q[-1, : unary.pixels]):
-            break
-    return Marginals(unary, kept, q)
+    reaches = np.array([term.reach() for term in terms] + [layer.weight for layer in cliques])
+    pull, push = reaches[reaches > 0].sum(), -reaches[reaches < 0].sum()
+
+    # A matrix can lift any label, and so can the Q that a caller starts from.
+    if accuracy is Accuracy.EXACT or start is not None or any(np.ndim(t.weight) for t in terms):
+        choices = [LabelSet.everything(unary.classes)]
+    else:
+        choices = label_sets(unary.best_odds, pull, accuracy.value)
+
+    # Cliques multiply thousands of probabilities, so they need every change in every pixel.
+    slack = 0.0 if cliques else accuracy.value
+    tolerance = slack * _SETTLED_LOGIT / max(1.0, pull + push)
+    margin = narrowing.certainty_margin(pull - push / 2) - math.log(slack) if slack else None
+    while True:
+        labels = choices[0]
+        field = _first_field(unary, labels.kept, terms, start, tolerance, send=iterations > 0)
+        drift = _iterate(field, labels, cliques, iterations, margin)
+        if drift is None:
+            del choices[0]
+        elif drift > slack * _MAX_MEAN_DRIFT:
+            margin = None
+        else:
+            return Marginals(unary, labels.kept, field.q)
 
 
-def _label_sets(unary: Unary, reach: float) -> Iterator[np.ndarray]:
-    """Yield ever larger masks of labels to keep, ending with all of them.
-
-    A label with odds of at most r gets messages of at most ``reach * r``. Below 1 / (e * reach),
-    that feedback cannot even triple its odds, however the other labels are smoothed away.
-    Negative weights can still lift it, by lowering the others; `_is_negligible` catches that.
-    """
-    odds, previous = min(_MAX_DROPPED_ODDS, 1 / (math.e * reach)), 0
-    for threshold in odds, odds / 10, 0:
-        kept = unary.best_odds >= threshold
-        if kept.sum() > previous:
-            previous = kept.sum()
-            yield kept
-
-
-def _is_negligible(rest: np.ndarray) -> bool:
-    contended = np.count_nonzero(rest > _CONTENDER) / rest.size
-    return bool(rest.mean() <= _MAX_MEAN_REST and contended <= _MAX_CONTENDED)
-
-
-def _iterate(
+def _first_field(
     unary: Unary,
     kept: np.ndarray,
     terms: Sequence[Term],
-    cliques: Sequence[Cliques],
-    iterations: int,
     start: np.ndarray | None,
     tolerance: float,
-) -> np.ndarray:
-    """Return Q as a plane for each kept label, and a last one for all the others."""
+    send: bool,
+) -> Field:
     logits = unary.logits(kept)
-    q = planes(len(logits), unary.pixels, zeroed=True)
-    bank = FilterBank([term.route() for term in terms], len(q) - 1)
-    blocks = whole_blocks(unary.pixels) // BLOCK
-
-    def update(logits: np.ndarray, receive: bool, send: bool) -> None:
-        sweep(bank.records, bank.lanes, bank.tile, logits, q, blocks, receive, send, tolerance)
-
+    bank = FilterBank([term.route() for term in terms], len(logits) - 1, unary.pixels)
+    field = Field(logits, planes(len(logits), unary.pixels, zeroed=True), bank, tolerance)
     if start is None:
-        update(logits, receive=False, send=iterations > 0)
+        field.update(receive=False, send=send)
     else:
-        q[:-1, : unary.pixels] = start.reshape(unary.classes, -1)
-        bank.splat(q[:-1], blocks)
+        field.q[:-1, : unary.pixels] = start.reshape(unary.classes, -1)
+        bank.splat(field.q[:-1])
+    return field
+
+
+def _iterate(
+    field: Field,
+    labels: LabelSet,
+    cliques: Sequence[Cliques],
+    iterations: int,
+    margin: float | None,
+) -> float | None:
+    """Run the updates. Return the drift that narrowing left, or None if labels were missing."""
+    rest, unary_logits, drift = field.q[-1, : field.bank.pixels], field.logits, 0.0
     for layer in cliques:
-        layer.add_segment_unary(q, logits)
+        layer.add_segment_unary(field.q, unary_logits)
+
     for remaining in reversed(range(iterations)):
-        bank.blur()
-        with_cliques = logits.copy() if cliques else logits
-        for layer in cliques:
-            layer.add_messages(q[:-1], with_cliques)
-        update(with_cliques, receive=True, send=remaining > 0)
-    return q
+        if cliques:
+            field.logits = unary_logits.copy()
+            for layer in cliques:
+                layer.add_messages(field.q[:-1], field.logits)
+        field.update(send=remaining > 0)
+        if remaining == iterations - 1 and not labels.suffices(rest):
+            return None
+        pixels = narrowing.doubtful_pixels(field, margin, remaining) if margin else None
+        if pixels is not None:
+            drift = narrowing.finish_among(field, pixels, remaining)
+            break
+    return drift if iterations < 2 or labels.suffices(rest) else None

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spcrf.engine.filtering import FilterBank, Route
+from spcrf.engine.filtering import FilterBank
 from spcrf.engine.layout import BLOCK, as_planes, planes
+from spcrf.engine.routes import Route
 from spcrf.engine.vertices import embed
 
 # Position-only lattices depend on nothing but the image's size, so a few small ones are kept.
@@ -91,11 +92,13 @@ class Lattice:
         transpose: bool = False,
     ) -> np.ndarray:
         """Apply the kernel, or its transpose, to each row of (K, N) values. Returns float32."""
-        bank = FilterBank([self.route(normalization, transpose=transpose)], len(values))
+        bank = FilterBank(
+            [self.route(normalization, transpose=transpose)], len(values), self.points
+        )
         rows = as_planes(values)
-        bank.splat(rows, len(self._vertices))
+        bank.splat(rows)
         bank.blur(reverse=transpose)
-        bank.slice(rows, len(self._vertices))
+        bank.slice(rows)
         return rows[:, : self.points]
 
     def route(

@@ -42,3 +42,8 @@ def as_planes(values: np.ndarray) -> np.ndarray:
     rows = planes(*values.shape)
     rows[:, : values.shape[1]] = values
     return rows
+
+
+def take_pixels(rows: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """Copy some of the pixels of `planes` into new ones."""
+    return as_planes(rows.take(pixels, axis=1))

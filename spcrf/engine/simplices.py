@@ -5,6 +5,7 @@ lattice axis therefore adds a constant to the key, and neither the dimension nor
 features is limited. Two of a million vertices share a key in fewer than one image in a million.
 """
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -13,21 +14,20 @@ from spcrf import vectors as v
 from spcrf.engine.layout import BLOCK
 from spcrf.jit import inline
 
-# Keeps the origin's key from being zero, which marks an empty slot in the vertex table.
-_ORIGIN_KEY = 0x2545F4914F6CDD1D
 
-
-def axis_steps(dimensions: int) -> np.ndarray:
+@functools.cache
+def axis_steps(corners: int) -> np.ndarray:
     """Return what a step along each of the d + 1 axes adds to a key. They sum to zero."""
-    steps = np.random.PCG64(0).random_raw(dimensions + 1).view(np.int64)
+    steps = np.random.PCG64(0).random_raw(corners).view(np.int64)
     steps[-1:] -= steps.sum(keepdims=True)
     return steps
 
 
-def elevation_scales(dimensions: int) -> np.ndarray:
+@functools.cache
+def elevation_scales(corners: int) -> np.ndarray:
     """Return the factors that make the lattice's blur a Gaussian of unit width."""
-    axis = np.arange(dimensions)
-    spread = np.float32((dimensions + 1) * np.sqrt(2 / 3))
+    axis = np.arange(corners - 1)
+    spread = np.float32(corners * np.sqrt(2 / 3))
     return (spread / np.sqrt((axis + 1) * (axis + 2))).astype(np.float32)
 
 
@@ -58,7 +58,7 @@ def locate(position: Any, steps: Any, remainders: Any, ranks: Any) -> Any:
         v.store(remainders, axis * BLOCK, coordinate - cell * corners)
         excess += v.convert(cell, np.int32)
 
-    key = v.broadcast(np.int64(_ORIGIN_KEY), BLOCK)
+    key = v.broadcast(np.int64(0), BLOCK)
     for axis in range(corners):
         own, rank = v.load(remainders, axis * BLOCK, BLOCK), excess
         for other in range(axis):

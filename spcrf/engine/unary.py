@@ -26,7 +26,7 @@ class Unary:
         Finite scores of any size, with as many axes after the first as `shape`. They are resized
         linearly (``align_corners=False``), and only the part that the window needs is read.
     shape : sequence of int
-        The whole image's size.
+        The whole image's size, along two axes or more.
     window : tuple of slices, optional
         The part of the image to cover.
     probabilities : bool
@@ -80,6 +80,10 @@ class Unary:
         np.log(linear, out=linear)
         return logits
 
+    def share_out(self, rest: np.ndarray, kept: np.ndarray, out: np.ndarray) -> None:
+        """Split a plane among the labels not kept, as the scores do, into (C, pixels) `out`."""
+        _share_out(self._rows, *self._row_taps, self._floor, self._row_buffer(), kept, rest, out)
+
     def _row_buffer(self) -> np.ndarray:
         return aligned((self.classes, whole_blocks(self.shape[-1])), zeroed=True)
 
@@ -110,8 +114,8 @@ def _combine_taps(
     taps: Sequence[tuple[np.ndarray, np.ndarray]], sizes: Sequence[int]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Merge the taps of the leading axes into those of flat row numbers."""
-    rows, weights = np.zeros((1, 1), np.intp), np.ones((1, 1), np.float32)
-    for (sources, shares), size in zip(taps, sizes, strict=True):
+    rows, weights = taps[0]
+    for (sources, shares), size in zip(taps[1:], sizes[1:], strict=True):
         rows = np.kron(rows * size, np.ones_like(sources)) + np.tile(sources, rows.shape)
         weights = np.kron(weights, shares)
     return rows, weights
@@ -190,3 +194,29 @@ def _write_planes(
                 else:
                     rest += score if floor > 0 else v.exp(score)
             v.store(out, at, rest)
+
+
+@kernel
+def _share_out(
+    rows: Any, sources: Any, shares: Any, floor: float, row: Any, kept: Any, rest: Any, out: Any
+) -> None:
+    width = rows.shape[2]
+    for number in range(len(sources)):
+        _blend_row(rows, sources[number], shares[number], row)
+        for column in range(0, width, BLOCK):
+            top = _top_score(row, column, floor)
+            total = v.broadcast(np.float32(0), BLOCK)
+            for label in range(len(row)):
+                if not kept[label]:
+                    score = _relative_score(row, label, column, floor, top)
+                    odds = score if floor > 0 else v.exp(score)
+                    v.store(row, label * row.shape[1] + column, odds)
+                    total += odds
+            scale = v.load(rest, number * width + column, BLOCK) / total
+            for at in range(column, row.size, row.shape[1]):
+                v.store(row, at, v.load(row, at, BLOCK) * scale)
+        for label in range(len(row)):
+            if not kept[label]:
+                target = out[label, number * width :]
+                for column in range(width):
+                    target[column] = row[label, column]

@@ -1,4 +1,10 @@
-"""Numbering the lattice vertices that a set of points touches, and linking neighbours."""
+"""Numbering the lattice vertices that a set of points touches, and linking neighbours.
+
+The hash table's entries are single integers: a key's high bits choose the bucket, and the entry
+holds its other bits followed by the vertex's number. A bucket is one cache line, searched with one
+vector comparison. At most half full, it nearly always ends the search, which then has no branch to
+mispredict.
+"""
 
 from typing import Any
 
@@ -9,9 +15,8 @@ from spcrf.engine import simplices
 from spcrf.engine.layout import BLOCK, aligned, whole_blocks
 from spcrf.jit import inline, kernel
 
-# The hash table compares a key with a whole cache line of slots at once. At most half full, it
-# nearly always ends a search in the first bucket, so the search has no branch to mispredict.
 _BUCKET = 8
+_LOOKAHEAD = 24
 
 
 def embed(features: np.ndarray, points: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -26,86 +31,95 @@ def embed(features: np.ndarray, points: int) -> tuple[np.ndarray, np.ndarray, np
     neighbours : (d + 1, 2, vertices) int32
         Each vertex's two neighbours along each axis, padded to whole blocks.
     """
-    dimensions = len(features)
-    steps, scales = simplices.axis_steps(dimensions), simplices.elevation_scales(dimensions)
-    shape = (whole_blocks(points) // BLOCK, dimensions + 1, BLOCK)
-    vertices, weights = aligned(shape, np.int32), aligned(shape)
-    floats, ranks, keys = (
-        aligned((2, *shape[1:])),
-        aligned(shape[1:], np.int32),
-        aligned(shape[1:], np.int64),
-    )
+    corners, blocks = len(features) + 1, whole_blocks(points) // BLOCK
+    steps, scales = simplices.axis_steps(corners), simplices.elevation_scales(corners)
+    vertices = aligned((blocks + 1, corners, BLOCK), np.int32)[:-1]  # With room to spill.
+    weights = aligned((blocks, corners, BLOCK))
+    scratch = tuple(aligned((corners, BLOCK), dtype) for dtype in ("f4", "f4", "i4", "i8"))
 
-    known = np.zeros(1, np.int64)
-    block, expected = 0, points // 4
-    while block < len(vertices):
-        slots = 2 << (expected + keys.size).bit_length()
-        table = aligned((slots,), np.int64, zeroed=True), aligned((slots,), np.int32)
-        count, known = (
-            len(known),
-            np.concatenate([known, np.empty(slots // 2 - len(known), np.int64)]),
-        )
+    keys = np.empty(vertices.size + 1, np.int64)  # Only the pages that get used take memory.
+    block, count, expected = 0, 1, points
+    while block < blocks:
+        table = aligned((2 << (expected + corners * BLOCK).bit_length(),), np.int64, zeroed=True)
         block, count = _embed_blocks(
-            features, scales, steps, table, known, count, block,
-            vertices, weights, floats[0], floats[1], ranks, keys,
-        )  # fmt: skip
-        known = known[:count]
-        expected = max(slots // 2, min(count * len(vertices) // block, 4 * slots))
+            features, scales, steps, table, keys, count, block, vertices, weights, scratch
+        )
+        expected = max(len(table) // 2, count * blocks // block)
 
-    neighbours = aligned((dimensions + 1, 2, whole_blocks(count)), np.int32, zeroed=True)
-    _link_neighbours(table, known, steps, neighbours)
+    neighbours = aligned((corners, 2, whole_blocks(count)), np.int32, zeroed=True)
+    _link_neighbours(table, keys[:count], steps, neighbours)
     return vertices, weights, neighbours
 
 
 @inline
-def _find_slot(slot_keys: Any, key: int) -> tuple[int, bool]:
-    """Return the slot that holds a key, or else the one that would, and which it is."""
-    last_bucket = len(slot_keys) - _BUCKET
-    bucket = (key >> 32) & last_bucket
+def _bucket(table: Any, key: int) -> int:
+    return (key >> (64 - v.first_bit(len(table)))) & (len(table) - _BUCKET)
+
+
+@inline
+def _find(table: Any, key: int) -> tuple[Any, int]:
+    """Return the slot where a key is or belongs, and its vertex's number, or 0."""
+    bucket, number_mask = _bucket(table, key), len(table) - 1
     while True:
-        held = v.load(slot_keys, bucket, _BUCKET)
-        matches = v.bits(held == key)
-        candidates = matches | v.bits(held == 0)
+        entries = v.load(table, bucket, _BUCKET)
+        candidates = v.bits(((entries & ~number_mask) == key * len(table)) | (entries == 0))
         if candidates:
-            return bucket + v.first_bit(candidates), matches != 0
-        bucket = (bucket + _BUCKET) & last_bucket
+            slot = np.uintp(bucket + v.first_bit(candidates))
+            return slot, table[slot] & number_mask
+        bucket = (bucket + _BUCKET) & number_mask
 
 
 @kernel
 def _embed_blocks(
-    features: Any, scales: Any, steps: Any, table: Any, known: Any, count: int, first_block: int,
-    vertices: Any, weights: Any, position: Any, remainders: Any, ranks: Any, keys: Any,
-) -> tuple[int, int]:  # fmt: skip
-    """Embed blocks until the table is full. Return the next block and the vertex count."""
-    slot_keys, slot_numbers = table
+    features: Any,
+    scales: Any,
+    steps: Any,
+    table: Any,
+    keys: Any,
+    count: int,
+    first_block: int,
+    vertices: Any,
+    weights: Any,
+    scratch: Any,
+) -> tuple[int, int]:
+    """Embed blocks until the table is half full. Return the next block and the vertex count."""
     for number in range(1, count):
-        slot, _ = _find_slot(slot_keys, known[number])
-        slot_keys[slot], slot_numbers[slot] = known[number], number
+        table[_find(table, keys[number])[0]] = keys[number] * len(table) + number
 
+    position, remainders, ranks, corner_keys = scratch
     for block in range(first_block, len(vertices)):
-        if count + keys.size > len(known):
+        if 2 * (count + corner_keys.size) > len(table):
             return block, count
         simplices.elevate(features, block * BLOCK, scales, position)
         first_key = simplices.locate(position, steps, remainders, ranks)
-        simplices.walk_corners(first_key, position, ranks, steps, keys, weights[block])
+        simplices.walk_corners(first_key, position, ranks, steps, corner_keys, weights[block])
+        for index in range(corner_keys.size):
+            v.prefetch(table, _bucket(table, corner_keys.flat[index]))
         for corner in range(len(steps)):
-            for point in range(BLOCK):
-                key = keys[corner, point]
-                slot, found = _find_slot(slot_keys, key)
-                if not found:
-                    slot_keys[slot], slot_numbers[slot], known[count] = key, count, key
-                    count += 1
-                vertices[block, corner, point] = slot_numbers[slot]
+            # Neighbouring points often share a corner, so look each run up once. Its number spills
+            # over the later lanes, and later runs overwrite it.
+            row = (block * len(steps) + corner) * BLOCK
+            own = v.load(corner_keys, corner * BLOCK, BLOCK)
+            run_starts = v.bits(own != v.shift_in(own[0] + 1, own))
+            while run_starts:
+                lane = v.first_bit(run_starts)
+                run_starts &= run_starts - 1
+                key = corner_keys[corner, np.uintp(lane)]
+                slot, number = _find(table, key)
+                if not number:
+                    number, count = count, count + 1
+                    table[slot], keys[number] = key * len(table) + number, key
+                v.store(vertices, row + lane, v.broadcast(np.int32(number), BLOCK))
     return len(vertices), count
 
 
 @kernel
-def _link_neighbours(table: Any, known: Any, steps: Any, neighbours: Any) -> None:
-    slot_keys, slot_numbers = table
+def _link_neighbours(table: Any, keys: Any, steps: Any, neighbours: Any) -> None:
     for axis in range(len(steps)):
-        for number in range(1, len(known)):
-            slot, found = _find_slot(slot_keys, known[number] + steps[axis])
-            ahead = slot_numbers[slot] * found
-            neighbours[axis, 0, number] = ahead
-            neighbours[axis, 1, ahead] = number
-        neighbours[axis, 1, 0] = 0
+        step, ahead, behind = steps[axis], neighbours[axis, 0], neighbours[axis, 1]
+        for number in range(1, len(keys)):
+            v.prefetch(table, _bucket(table, keys[min(number + _LOOKAHEAD, len(keys) - 1)] + step))
+            ahead[number] = _find(table, keys[number] + step)[1]
+        for number in range(1, len(keys)):
+            behind[np.uintp(ahead[number])] = number
+        behind[0] = 0

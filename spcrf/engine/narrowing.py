@@ -1,0 +1,57 @@
+"""Iterating only where the labels are in doubt.
+
+After an update or two, most pixels are all but certain. Their messages are then constant, and the
+others form a smaller CRF that fits in the cache. The last update covers every pixel again, and so
+shows whether those that were held still should have been.
+"""
+
+import math
+
+import numpy as np
+
+from spcrf.engine.layout import planes, take_pixels
+from spcrf.engine.sweep import Field
+
+# Below these, setting up the smaller CRF costs more than it saves.
+_MIN_PIXELS = 1 << 14
+_MIN_UPDATES = 4
+_MAX_SHARE = 0.55
+
+
+def certainty_margin(reach: float) -> float:
+    """Return the log-odds from which a pixel seldom comes back, under messages of this size."""
+    return min(1.5 + 0.77 * max(reach, 7), 11.5)
+
+
+def doubtful_pixels(field: Field, margin: float, updates: int) -> np.ndarray | None:
+    """List the pixels within `margin` of another label, if it pays to run `updates` on them."""
+    pixels = field.bank.pixels
+    if pixels < _MIN_PIXELS or updates < _MIN_UPDATES:
+        return None
+    doubtful = field.q[:-1, :pixels].max(axis=0) < 1 - math.exp(-margin)
+    return np.flatnonzero(doubtful) if np.count_nonzero(doubtful) < _MAX_SHARE * pixels else None
+
+
+def finish_among(field: Field, pixels: np.ndarray, updates: int) -> float:
+    """Run the remaining updates, all but the last on `pixels` alone.
+
+    Returns how far the other pixels moved in the last one, as a mean over the image.
+    """
+    field.bank.blur()
+    bank = field.bank.among(pixels)
+    logits = planes(len(field.logits), len(pixels), zeroed=True)
+    bank.slice(logits[:-1])
+    logits += take_pixels(field.logits, pixels)
+
+    # Its logits hold today's messages, so its vertices need only the changes from here on.
+    small = Field(logits, take_pixels(field.q, pixels), bank, field.tolerance)
+    for done in range(updates - 1):
+        small.update(receive=done > 0)
+    field.bank.absorb(bank)
+    before = small.q[:-1, : len(pixels)]
+    for plane, values in zip(field.q, before, strict=False):
+        plane[pixels] = values
+
+    moved = field.update(send=False)
+    moved -= np.abs(field.q[:-1].take(pixels, axis=1) - before).max(axis=0).sum()
+    return moved / field.bank.pixels

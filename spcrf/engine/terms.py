@@ -1,0 +1,35 @@
+"""A pairwise term of the CRF."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spcrf.engine.lattice import Lattice, Normalization
+from spcrf.engine.routes import Route
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A Gaussian kernel, and the reward that it pays pixels for the labels of similar pixels.
+
+    `weight` is a number (the Potts model), one number for each label, or an (L, L) matrix whose
+    row is the label that receives.
+    """
+
+    lattice: Lattice
+    weight: float | np.ndarray
+    normalization: Normalization = Normalization.SYMMETRIC
+
+    def route(self) -> Route:
+        weight = np.asarray(self.weight, np.float32)
+        if weight.ndim == 0:
+            return self.lattice.route(self.normalization, gain=float(weight))
+        matrix = np.diag(weight) if weight.ndim == 1 else weight
+        return self.lattice.route(self.normalization, matrix=matrix)
+
+    def reach(self) -> float:
+        """Return roughly the largest message that the term can send, with its sign."""
+        reach = float(max(np.ravel(self.weight), key=abs))
+        if self.normalization == Normalization.NONE:
+            return reach * float(self.lattice.density().max())
+        return reach

@@ -97,7 +97,9 @@ class SuperpixelGraph:
         """Return the (H, W) ids of at most `count` segments, and one more for any nodata."""
         superpixels = self.ties.shape[1]
         cell_count = len(self.repeats) - superpixels
-        count = min(count, cell_count, superpixels)
+        if count >= cell_count:
+            return self.cells
+        count = min(count, superpixels)
         _, vectors = transfer_cut(self.ties, self.repeats, count)
         first = self.cells[self.cells < cell_count][0]
         clusters = cluster_directions(vectors[:cell_count], self.repeats[:cell_count], count, first)
@@ -115,7 +117,8 @@ def _affinities(layer: np.ndarray, lab: np.ndarray, present: np.ndarray) -> spar
 
     means = segment_means(lab, layer, None)[present]
     distances = np.linalg.norm(means[a] - means[b], axis=1)
-    distances = (distances - distances.min()) / (np.ptp(distances) or 1)
+    # The authors also subtract the least distance, which welds a pair however unlike they are.
+    distances /= distances.max() or 1
     nearest = np.full(size, np.inf)
     np.minimum.at(nearest, a, distances)
     np.minimum.at(nearest, b, distances)

@@ -6,6 +6,7 @@ them moves at once.
 
 import functools
 import math
+from typing import Any
 
 import numpy as np
 from numba import float32
@@ -13,10 +14,22 @@ from numba import float32
 from spcrf.jit import inline, kernel
 from spcrf.superpixels.luv import write_luv
 from spcrf.superpixels.regions import GROUP, NOWHERE
-from spcrf.vectors import broadcast, load, maximum, multiply_add, select, store, transpose
+from spcrf.vectors import (
+    bits,
+    broadcast,
+    lane_numbers,
+    load,
+    maximum,
+    multiply_add,
+    select,
+    store,
+    transpose,
+)
 
-MOVES = 6
 WINDOW_SAMPLES = 48
+MOST_MOVES = 6
+# A mode stops after a move of less than this share of the colour radius, both squared.
+SETTLED = 0.05**2
 
 _LANES = 16
 _BLOCK = GROUP * _LANES
@@ -47,7 +60,7 @@ def find_modes(
     groups = math.ceil(len(planes) / GROUP)
     modes = np.empty((groups, math.prod(shape) + _LANES, GROUP), np.float32)
     mode, shift = np.zeros((2, groups * GROUP, _LANES), np.float32)
-    _filter(planes, starts, shape[2], window @ strides, color_radius**2, MOVES, mode, shift, modes)
+    _filter(planes, starts, shape[2], window @ strides, color_radius**2, mode, shift, modes)
     return modes
 
 
@@ -74,7 +87,6 @@ def _filter(
     width: int,
     window: np.ndarray,
     limit: float,
-    moves: int,
     mode: np.ndarray,
     shift: np.ndarray,
     modes: np.ndarray,
@@ -86,8 +98,13 @@ def _filter(
             at = starts[row] + column
             for band in range(bands):
                 store(mode, band * _LANES, load(planes, band * size + at, _LANES))
-            for _ in range(moves):
-                _move(planes, at, window, limit, mode, shift)
+            moving = lane_numbers(_LANES) < width - column
+            for _ in range(MOST_MOVES):
+                count = _sum_near_gaps(planes, at, window, limit, mode, shift)
+                share = select(moving, 1 / maximum(count, 1), 0)
+                moving = _move(mode, shift, bands, share) > SETTLED * limit
+                if not bits(moving):
+                    break
             for group in range(len(modes)):
                 by_band = load(mode, group * _BLOCK, _BLOCK)
                 pixel = group * modes.shape[1] + row * width + column
@@ -95,32 +112,31 @@ def _filter(
 
 
 @inline
-def _move(
+def _sum_near_gaps(
     planes: np.ndarray,
     at: int,
     window: np.ndarray,
     limit: float,
     mode: np.ndarray,
     shift: np.ndarray,
-) -> None:
-    """Move a vector of modes to the mean of the window's colours that lie near each.
+) -> Any:
+    """Add to `shift` the gaps from each mode to the window's colours near it, and count those.
 
-    Three bands stay in registers; any others go through `shift`, which is left zeroed.
+    The first three bands stay in registers.
     """
     bands, size = planes.shape
     mode_0 = load(mode, 0, _LANES)
     mode_1 = load(mode, _LANES, _LANES)
     mode_2 = load(mode, 2 * _LANES, _LANES)
-    count = shift_0 = shift_1 = shift_2 = zero = broadcast(float32(0), _LANES)
+    count = shift_0 = shift_1 = shift_2 = broadcast(float32(0), _LANES)
     for offset in window:
-        gap_0 = load(planes, at + offset, _LANES) - mode_0
-        gap_1 = load(planes, at + offset + size, _LANES) - mode_1
-        gap_2 = load(planes, at + offset + 2 * size, _LANES) - mode_2
+        sample = at + offset
+        gap_0 = load(planes, sample, _LANES) - mode_0
+        gap_1 = load(planes, sample + size, _LANES) - mode_1
+        gap_2 = load(planes, sample + 2 * size, _LANES) - mode_2
         distance = multiply_add(gap_2, gap_2, multiply_add(gap_1, gap_1, gap_0 * gap_0))
         for band in range(3, bands):
-            gap = load(planes, at + offset + band * size, _LANES) - load(
-                mode, band * _LANES, _LANES
-            )
+            gap = load(planes, sample + band * size, _LANES) - load(mode, band * _LANES, _LANES)
             distance = multiply_add(gap, gap, distance)
         near = distance < limit
         count = select(near, count + 1, count)
@@ -128,14 +144,21 @@ def _move(
         shift_1 = select(near, shift_1 + gap_1, shift_1)
         shift_2 = select(near, shift_2 + gap_2, shift_2)
         for band in range(3, bands):
-            gap = load(planes, at + offset + band * size, _LANES) - load(
-                mode, band * _LANES, _LANES
-            )
+            gap = load(planes, sample + band * size, _LANES) - load(mode, band * _LANES, _LANES)
             store(shift, band * _LANES, load(shift, band * _LANES, _LANES) + select(near, gap, 0))
     store(shift, 0, shift_0)
     store(shift, _LANES, shift_1)
     store(shift, 2 * _LANES, shift_2)
-    share = 1 / maximum(count, 1)
-    for lane in range(0, bands * _LANES, _LANES):
-        store(mode, lane, multiply_add(load(shift, lane, _LANES), share, load(mode, lane, _LANES)))
-        store(shift, lane, zero)
+    return count
+
+
+@inline
+def _move(mode: np.ndarray, shift: np.ndarray, bands: int, share: Any) -> Any:
+    """Move each mode by its `share` of `shift`, which is cleared. Return the squared lengths."""
+    length = zero = broadcast(float32(0), _LANES)
+    for start in range(0, bands * _LANES, _LANES):
+        step = load(shift, start, _LANES) * share
+        store(mode, start, load(mode, start, _LANES) + step)
+        store(shift, start, zero)
+        length = multiply_add(step, step, length)
+    return length

@@ -116,33 +116,37 @@ def _merge(forest: Forest, a: int, b: int) -> None:
 
 
 @inline
-def _merge_if_near(forest: Forest, a: int, b: int, limit: float) -> None:
-    parents, _, colors = forest
-    a, b = _root(parents, a), _root(parents, b)
-    if a != b and _distance(colors, a, b) < limit:
+def _merge_if_near(forest: Forest, a: int, b: int, limit: float) -> int:
+    """Merge two roots if their squared distance is under `limit`. Return the root of `a`."""
+    if a != b and _distance(forest[2], a, b) < limit:
         _merge(forest, a, b)
+        return min(a, b)
+    return a
 
 
 @kernel
 def _grow(forest: Forest, shape: tuple[int, int, int], limit: float) -> None:
     depth, height, width = shape
-    pixel = 0
-    for layer in range(depth):
-        for row in range(height):
-            for column in range(width):
-                if column:
-                    _merge_if_near(forest, uint32(pixel), uint32(pixel - 1), limit)
-                if row:
-                    _merge_if_near(forest, uint32(pixel), uint32(pixel - width), limit)
-                if layer:
-                    _merge_if_near(forest, uint32(pixel), uint32(pixel - width * height), limit)
-                pixel += 1
+    parents = forest[0]
+    for row in range(depth * height):
+        region = uint32(row * width)
+        for pixel in range(row * width, (row + 1) * width):
+            region = _merge_if_near(forest, uint32(pixel), region, limit)
+            if row % height:
+                above = _root(parents, uint32(pixel - width))
+                region = _merge_if_near(forest, region, above, limit)
+            if row >= height:
+                behind = _root(parents, uint32(pixel - width * height))
+                region = _merge_if_near(forest, region, behind, limit)
 
 
 @kernel
 def _fuse(forest: Forest, edges: np.ndarray, limit: float) -> None:
+    parents = forest[0]
     for edge in range(len(edges)):
-        _merge_if_near(forest, edges[edge, 0], edges[edge, 1], limit)
+        _merge_if_near(
+            forest, _root(parents, edges[edge, 0]), _root(parents, edges[edge, 1]), limit
+        )
 
 
 @inline

@@ -59,10 +59,10 @@ def cluster_directions(rows: np.ndarray, weights: np.ndarray, count: int, first:
     """
     points = rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-10)
     centres = np.empty((count, points.shape[1]))
-    gaps = np.full(len(points), np.inf)
+    likeness = np.full(len(points), -np.inf)
     for index in range(count):
-        centres[index] = points[gaps.argmax() if index else first]
-        gaps = np.minimum(gaps, np.square(points - centres[index]).sum(axis=1))
+        centres[index] = points[likeness.argmin() if index else first]
+        likeness = np.maximum(likeness, points @ centres[index])
 
     labels = np.full(len(points), -1)
     for _ in range(MOST_KMEANS_STEPS):

@@ -20,7 +20,7 @@ class Sample(NamedTuple):
         """Return the network's (C, H, W) softmax, which is what pydensecrf's users hand it."""
         from spcrf.engine import Unary, mean_field
 
-        return mean_field(Unary(self.logits, self.truth.shape), [], 0, exact=True).probabilities
+        return mean_field(Unary(self.logits, self.truth.shape), [], 0).probabilities
 
 
 def samples(folder: Path, logits: str = "logits", step: int = 1) -> Iterator[Sample]:

@@ -16,7 +16,7 @@ from spcrf.metrics.labels import (
     UNLABELLED,
     LabelMap,
     as_labels,
-    from_black_and_white,
+    from_two_tone,
     void_for,
 )
 
@@ -43,7 +43,7 @@ class Truth:
 class Scorer:
     """The rules by which a whole set of masks is counted. See `spcrf.evaluate` for the options.
 
-    `white_truth` says that the true masks store class 1 as 255.
+    `two_tone` says that the true masks hold 0 and 255, or -1 and +1, for two classes.
     """
 
     def __init__(
@@ -55,7 +55,7 @@ class Scorer:
         label_map: Mapping[int, int] | None = None,
         trimap_widths: Iterable[int] = (),
         confusion: bool = False,
-        white_truth: bool = False,
+        two_tone: bool = False,
     ) -> None:
         self.figures = tuple(figures)
         widths = tuple(trimap_widths)
@@ -68,14 +68,14 @@ class Scorer:
         self.void = void
         self.classes = classes
         self.confusion = confusion
-        self.white_truth = white_truth
+        self.two_tone = two_tone
         self._label_map = None if label_map is None else LabelMap(label_map, void)
 
     def prepare(self, truth: ArrayLike) -> Truth:
         """Check a true mask, translate its ids and find its bands."""
         labels = as_labels(truth)
-        if self.white_truth:
-            labels = from_black_and_white(labels)
+        if self.two_tone:
+            labels = from_two_tone(labels)
         if self._label_map:
             labels = self._label_map(labels)
 

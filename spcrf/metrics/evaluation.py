@@ -10,7 +10,7 @@ import numpy as np
 from spcrf.errors import InputError
 from spcrf.metrics.counting import Scorer
 from spcrf.metrics.figures import BASIC_FIGURES
-from spcrf.metrics.labels import as_labels, from_black_and_white, is_black_and_white, void_for
+from spcrf.metrics.labels import as_labels, from_two_tone, is_two_tone, void_for
 from spcrf.metrics.results import Evaluation
 
 Void = int | Literal["auto"] | None
@@ -38,7 +38,7 @@ def evaluate(
         read one mask at a time, once a mask has shown that the set is not just 0 and 255.
     void : int, None or "auto"
         The id of unlabelled pixels, which are not scored; nor are negative ids. "auto" is 255,
-        except that a set that holds only 0 and 255 has two classes.
+        except that a set that holds only 0 and 255, or only -1 and +1, has two classes.
     classes : int, optional
         How many classes there are. Any id beyond them is then refused.
     label_map : mapping, optional
@@ -61,8 +61,8 @@ def evaluate(
         predictions, truths = [predictions], [truths]
     masks = (as_labels(getattr(each, "labels", each)) for each in predictions)
     masks, preview = _with_preview(masks)
-    if is_black_and_white(preview):
-        masks = map(from_black_and_white, masks)
+    if is_two_tone(preview):
+        masks = map(from_two_tone, masks)
     truths, preview = _with_preview(map(as_labels, truths))
     scorer = make_scorer(
         preview,
@@ -97,8 +97,8 @@ def make_scorer(
 ) -> Scorer:
     """Decide what 255 means in a set of true masks, reading as few of them as that takes."""
     may_be_binary = void in ("auto", None) and label_map is None and classes in (None, 2)
-    if may_be_binary and is_black_and_white(truths):
-        return Scorer(void=None, classes=2, white_truth=True, **options)
+    if may_be_binary and is_two_tone(truths):
+        return Scorer(void=None, classes=2, two_tone=True, **options)
     void = void_for(classes) if void == "auto" else void
     return Scorer(void=void, classes=classes, label_map=label_map, **options)
 

@@ -10,6 +10,7 @@ from spcrf.errors import InputError
 
 UNLABELLED = -1
 LARGEST_ID = 65535
+TWO_TONES = ({0, 255}, {-1, 1})
 
 
 def void_for(classes: int | None) -> int:
@@ -45,19 +46,22 @@ def as_labels(mask: ArrayLike) -> np.ndarray:
     return labels.astype(np.min_scalar_type(int(high)), order="C")
 
 
-def is_black_and_white(masks: Iterable[np.ndarray]) -> bool:
-    """Tell whether a set of masks holds 0 and 255 only. Stops at the first mask that does not."""
-    has_white = False
+def is_two_tone(masks: Iterable[np.ndarray]) -> bool:
+    """Tell whether a set of masks spells two classes as 0 and 255, or as -1 and +1.
+
+    Stops at the first mask that shows otherwise.
+    """
+    seen: set[int] = set()
     for mask in masks:
-        white = np.count_nonzero(mask == 255)
-        if white != np.count_nonzero(mask):
+        low, high = int(mask.min()), int(mask.max())
+        seen |= {low, high}
+        if not any(seen <= tones for tones in TWO_TONES) or ((low < mask) & (mask < high)).any():
             return False
-        has_white |= bool(white)
-    return has_white
+    return seen in (*TWO_TONES, {255})
 
 
-def from_black_and_white(mask: np.ndarray) -> np.ndarray:
-    """Turn 0 and 255 into the classes 0 and 1."""
+def from_two_tone(mask: np.ndarray) -> np.ndarray:
+    """Turn the two tones into the classes 0 and 1."""
     return (mask > 0).view(np.uint8)
 
 

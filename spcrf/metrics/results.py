@@ -13,6 +13,7 @@ from spcrf.metrics.figures import FIGURES, MEAN_RULES, WHOLE, Zone, find_figure
 
 RESAMPLES = 2000
 _RESAMPLES_AT_ONCE = 100
+_SHADES = 32  # so many ids, against two classes, are grey levels
 
 
 class Evaluation:
@@ -44,12 +45,20 @@ class Evaluation:
         self.images.append(replace(counts, confusion=None))
 
     def check(self) -> None:
-        """Refuse a set with nothing to score, whose figures would all be NaN."""
+        """Refuse a set with nothing to score, or whose ids are evidently shades of grey."""
         if not self.true_pixels.any():
             raise InputError(
                 f"None of the {len(self.images)} true masks has a labelled pixel. "
                 "Check `void=`, and any class colours or label map."
             )
+        true, predicted = map(np.count_nonzero, (self.true_pixels, self.predicted_pixels))
+        if self.scorer.classes or min(true, predicted) > 2 or max(true, predicted) < _SHADES:
+            return
+        raise InputError(
+            f"The truth holds {true} ids and the predictions {predicted}. Read grey score maps "
+            'with `scores_are="probabilities"`, threshold a truth with soft edges by '
+            "`label_map=`, or confirm the ids with `classes=`."
+        )
 
     def __getitem__(self, name: str) -> float:
         figure = find_figure(name)
@@ -135,7 +144,8 @@ class Evaluation:
         values = []
         for _ in range(RESAMPLES // _RESAMPLES_AT_ONCE):
             draws = random.integers(count, size=(_RESAMPLES_AT_ONCE, count))
-            repeats = np.array([np.bincount(draw, minlength=count) for draw in draws], np.float64)
+            draws += count * np.arange(_RESAMPLES_AT_ONCE)[:, None]
+            repeats = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape)
             values.append(figure.mean(np.array([repeats @ t for t in tables]), self.mean_over))
         return np.concatenate(values)
 
@@ -160,7 +170,8 @@ def compare(
     """Return the change in a figure between two sets of predictions for the same images.
 
     The interval is a paired bootstrap's: images are drawn with replacement, the same ones for
-    both sets, and the figure is pooled anew for each draw. It is NaN for a single image.
+    both sets, and the figure is pooled anew for each draw. It is widened as Student's t is, which
+    matters below about 30 images, and is NaN for one.
     """
     if len(before.images) != len(after.images):
         raise InputError(
@@ -173,5 +184,14 @@ def compare(
     if len(before.images) < 2 or np.isnan(change):
         return Difference(change, np.nan, np.nan)
     changes = after.resampled(figure) - before.resampled(figure)
-    low, high = np.nanquantile(changes, [(1 - confidence) / 2, (1 + confidence) / 2])
+    ends = np.nanquantile(changes, [(1 - confidence) / 2, (1 + confidence) / 2])
+    low, high = change + (ends - change) * _widening(len(before.images), confidence)
     return Difference(change, float(low), float(high))
+
+
+def _widening(images: int, confidence: float) -> float:
+    """Return by how much a bootstrap interval is too narrow for a sample of this size."""
+    from scipy.special import ndtri, stdtrit
+
+    level = (1 + confidence) / 2
+    return (images / (images - 1)) ** 0.5 * stdtrit(images - 1, level) / ndtri(level)

@@ -11,14 +11,13 @@ from PIL import Image
 from spcrf.errors import InputError
 from spcrf.metrics.labels import UNLABELLED, as_labels, void_for
 from spcrf_cli.errors import reading
+from spcrf_cli.files.arrays import NUMPY_EXTENSIONS, open_arrays, pick_array
+from spcrf_cli.files.images import IMAGE_EXTENSIONS, TIFF_EXTENSIONS
 from spcrf_cli.files.palette import PALETTE
 
 MASK_FORMATS = ("palette", "grey", "binary", "tiff")
-ARRAY_SUFFIXES = (".npy", ".npz")
-TIFF_SUFFIXES = (".tif", ".tiff")
-MASK_SUFFIXES = (".png", ".bmp", ".gif", ".pgm", ".jpg", ".jpeg", *TIFF_SUFFIXES, *ARRAY_SUFFIXES)
+MASK_SUFFIXES = (*IMAGE_EXTENSIONS, ".gif")
 
-GDAL_NODATA = 42113
 ZLIB_RUN_LENGTH = 3  # on masks, four times as fast as the default strategy and nearly as small
 
 
@@ -30,9 +29,9 @@ def read_mask(path: Path, colors: np.ndarray | None = None) -> np.ndarray:
     """
     suffix = path.suffix.lower()
     with reading(path, "a mask"):
-        if suffix in ARRAY_SUFFIXES:
-            return as_labels(_read_array(path))
-        decode = _read_tiff if suffix in TIFF_SUFFIXES else _read_picture
+        if suffix in NUMPY_EXTENSIONS:
+            return as_labels(pick_array(open_arrays(path), remedy="save the mask alone"))
+        decode = _read_tiff if suffix in TIFF_EXTENSIONS else _read_picture
         return as_labels(decode(path, colors))
 
 
@@ -86,6 +85,8 @@ def _encode_png(ids: np.ndarray, palette: bool = False) -> bytes:
 def _encode_tiff(ids: np.ndarray, void: int | None, tags: Sequence[tuple[Any, ...]]) -> bytes:
     import tifffile
 
+    from spcrf_cli.files.tiff import GDAL_NODATA
+
     tags = [tag for tag in tags if tag[0] != GDAL_NODATA]  # the image's nodata is not the mask's
     if void is not None:
         tags.append((GDAL_NODATA, "s", 0, str(void), True))
@@ -104,30 +105,18 @@ def _encode_tiff(ids: np.ndarray, void: int | None, tags: Sequence[tuple[Any, ..
     return file.getvalue()
 
 
-def _read_array(path: Path) -> np.ndarray:
-    loaded = np.load(path, allow_pickle=False)
-    if isinstance(loaded, np.ndarray):
-        return loaded
-    with loaded:
-        if len(loaded.files) != 1:
-            raise InputError(f"holds the arrays {loaded.files}. Save the mask alone.")
-        return loaded[loaded.files[0]]
-
-
 def _read_tiff(path: Path, colors: np.ndarray | None) -> np.ndarray:
-    import tifffile
+    from spcrf_cli.files.tiff import open_tiff
 
-    with tifffile.TiffFile(path) as tiff:
-        series = tiff.series[0]
-        # Appending slice by slice, as scripts do, makes a series of each.
-        values = tiff.asarray(key=slice(None)) if _is_slice_a_series(tiff) else series.asarray()
-        if series.keyframe.photometric == tifffile.PHOTOMETRIC.RGB and series.axes == "YXS":
-            return _from_rgb(values[..., :3], colors)
-        return values
-
-
-def _is_slice_a_series(tiff: Any) -> bool:
-    return len(tiff.series) > 1 and len({series.shape for series in tiff.series}) == 1
+    tiff = open_tiff(path)
+    values = tiff.pixels[...]
+    if tiff.photometric == "RGB" and tiff.axes == "YXS":
+        return _from_rgb(values[..., :3], colors)
+    # A GIS marks the pixels outside the survey so. Class 0 is too often tagged by accident.
+    if tiff.nodata not in (None, 0, 255):
+        is_nodata = np.isnan(values) if np.isnan(tiff.nodata) else values == tiff.nodata
+        return np.where(is_nodata, np.int8(UNLABELLED), values)
+    return values
 
 
 def _read_picture(path: Path, colors: np.ndarray | None) -> np.ndarray:

@@ -4,12 +4,16 @@ import colorsys
 from functools import cache
 
 import numpy as np
+from PIL import Image
 
 from spcrf.metrics.bands import label_boundary, within
 
-TINT = 0.45
+TINT = 125  # opacity, of 255
+SATURATION = 0.3  # of the image under the tints, whose own colours would muddy them
 _GOLDEN_TURN = 0.381966  # successive hues never line up
-_FIRST_COLORS = "4c6ef5 ff4d6d 12d6a0 ffc233 b565ff 22c3ff ff8534 a3e635 ff6bd6 0fa3a3 c99a6b"
+_FIRST_COLORS = (
+    "10131a ff4d6d ffc233 12d6a0 b565ff 22c3ff 4c6ef5 a3e635 ff8534 0fb5ba ff6bd6 f5e960"
+)
 
 
 @cache
@@ -22,35 +26,41 @@ def class_colors() -> np.ndarray:
     return np.array(colors, np.uint8)
 
 
-def as_rgb(image: np.ndarray) -> np.ndarray:
-    """Return (H, W, 3) uint8 from an image in 0..255: its first three bands, or its first."""
+def as_picture(image: np.ndarray) -> Image.Image:
+    """Return an image in 0..255 as RGB: its first three bands, or else its first."""
     bands = np.atleast_3d(image)
     bands = bands[..., :3] if bands.shape[-1] >= 3 else bands[..., [0, 0, 0]]
-    return bands if bands.dtype == np.uint8 else np.nan_to_num(bands).clip(0, 255).astype(np.uint8)
+    if bands.dtype != np.uint8:
+        bands = np.nan_to_num(bands).clip(0, 255).astype(np.uint8)
+    return Image.fromarray(bands)
+
+
+def tints(labels: np.ndarray, valid: np.ndarray | None = None) -> Image.Image:
+    """Return a translucent layer that colours and outlines each class, and dims class 0."""
+    table = np.column_stack([class_colors(), np.full(256, TINT, np.uint8)])
+    layer = table.take(labels.astype(np.uint8), axis=0)
+    outline = within(label_boundary(labels), 1 + max(labels.shape) // 800) & (labels != 0)
+    layer[..., 3][outline] = 255
+    if valid is not None:
+        layer[~valid] = 0
+    return Image.fromarray(layer)
 
 
 def overlay(image: np.ndarray, labels: np.ndarray, valid: np.ndarray | None = None) -> np.ndarray:
-    """Tint each class and outline it. Class 0, which is usually the background, is only dimmed.
+    """Draw a mask over its image.
 
     Parameters
     ----------
     image : (H, W) or (H, W, B), in 0..255
     labels : (H, W) integers
     valid : (H, W) bool, optional
-        Other pixels are left as they are.
+        Other pixels get no tint.
 
     Returns
     -------
     (H, W, 3) uint8
     """
-    rgb = as_rgb(image)
-    colors = class_colors()[labels.astype(np.uint8)]
-    is_class = labels != 0
-    colors[~is_class] = 0
-    share = round(256 * TINT)
-    picture = (rgb * np.uint16(256 - share) + colors * np.uint16(share) >> 8).astype(np.uint8)
-    outline = within(label_boundary(labels), 1 + max(labels.shape) // 800) & is_class
-    picture[outline] = colors[outline]
-    if valid is not None:
-        picture[~valid] = rgb[~valid]
-    return picture
+    picture, layer = as_picture(image), tints(labels, valid)
+    picture = Image.blend(picture.convert("L").convert("RGB"), picture, SATURATION)
+    picture.paste(layer, mask=layer)
+    return np.array(picture)

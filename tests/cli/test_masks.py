@@ -96,7 +96,15 @@ def test_written_ids_and_void_survive(tmp_path, mask_format, classes, void):
     labels = np.where(IDS == 2, classes - 1, IDS.astype(int))
     path = tmp_path / ("a.tif" if mask_format == "tiff" else "a.png")
     path.write_bytes(encode_mask(labels, classes, mask_format, valid=IDS != 1))
-    assert np.array_equal(read_mask(path), np.where(IDS == 1, void, labels))
+    stored = tifffile.imread(path) if mask_format == "tiff" else Image.open(path)
+    assert np.array_equal(stored, np.where(IDS == 1, void, labels))
+
+
+@pytest.mark.parametrize("nodata", [-9999.0, np.nan, 65535.0])
+def test_a_geotiffs_nodata_is_unlabelled(tmp_path, nodata):
+    tags = [(42113, "s", 0, str(nodata), True)]
+    tifffile.imwrite(path := tmp_path / "a.tif", np.where(IDS == 1, nodata, IDS), extratags=tags)
+    assert np.array_equal(read_mask(path), np.where(IDS == 1, -1, IDS.astype(int)))
 
 
 def test_two_classes_are_visible(tmp_path):

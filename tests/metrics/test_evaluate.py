@@ -42,6 +42,11 @@ def test_a_set_of_0_and_255_has_two_classes(white):
     assert evaluate([0, 0, 0, white], [0, 0, 1, 1]).mean_iou == approx(175 / 3)
 
 
+def test_a_set_of_minus_and_plus_one_has_two_classes():
+    assert evaluate([0, 0, 0, 1], [-1, -1, 1, 1]).mean_iou == approx(175 / 3)
+    assert evaluate([[0, 1], [0, 1]], [[-1, 1], [0, 1]]).true_pixels.tolist() == [1, 2]
+
+
 def test_255_is_void_if_said_or_if_any_mask_has_another_id():
     assert evaluate([0, 0, 0, 1], [0, 0, 255, 255], void=255).mean_iou == 100
     truths = (np.array(truth) for truth in ([0, 255], [0, 1]))
@@ -72,6 +77,8 @@ def test_label_map_translates_the_truth():
         ([0, 5], [0, 1], {"classes": 2}, "prediction holds the id 5"),
         ([0, 1], [0, 7], {"label_map": {0: 0}}, "id 7"),
         ([0.2, 0.9], [0, 1], {}, "fractions"),
+        (list(range(200)), [0, 1] * 100, {}, "scores_are"),
+        ([0, 1] * 100, list(range(200)), {}, "soft edges"),
         ([0, 1], [0, 70000], {}, "70000"),
         (np.zeros((4, 6)), np.ones((6, 4)), {}, r"\(4, 6\).*\(6, 4\)"),
         ([[0, 1]], [[0, 1], [0, 1]], {}, "predictions end after 1"),
@@ -160,6 +167,18 @@ def test_the_interval_is_that_of_a_plain_paired_bootstrap(rng):
     assert ends == approx(np.quantile(scores[1] - scores[0], [0.025, 0.975]), abs=1)
     assert ends[0] < change < ends[1]
     assert spcrf.compare(evaluate(after, truths), evaluate(after, truths)) == (0, 0, 0)
+
+
+@pytest.mark.parametrize("images", [3, 8])
+def test_the_interval_seldom_finds_a_change_where_there_is_none(rng, images):
+    truths = np.tile([0, 1], (images, 200))
+
+    def guess():
+        flips = rng.random(truths.shape) < rng.uniform(0.1, 0.3, (images, 1))
+        return evaluate(list(truths ^ flips), list(truths), figures=["mean_iou"])
+
+    differences = [spcrf.compare(guess(), guess()) for _ in range(60)]
+    assert sum(not low < 0 < high for _, low, high in differences) <= 7
 
 
 def test_memory_follows_the_classes_present_and_not_all_classes():

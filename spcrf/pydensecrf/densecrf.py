@@ -159,7 +159,9 @@ class DenseCRF:
         logits = np.zeros(shape, np.float32) if self._logits is None else self._logits
         scores = logits.reshape(self._labels, -1, self._row_length())
         unary = engine.Unary(scores, scores.shape[1:])
-        marginals = engine.mean_field(unary, self._terms, iterations, start=start)
+        marginals = engine.mean_field(
+            unary, self._terms, iterations, start=start, accuracy=engine.Accuracy.MARGINALS
+        )
         return marginals.probabilities.reshape(shape)
 
     def _row_length(self) -> int:

@@ -1,5 +1,6 @@
 """The usual six calls, through pydensecrf and through `spcrf.pydensecrf`, on one thread."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -13,7 +14,7 @@ from scipy.special import softmax
 
 import spcrf.pydensecrf
 from benchmarks.datasets import samples
-from benchmarks.harness import print_table, seconds
+from benchmarks.harness import print_table
 
 # Gaussian sxy and compat, bilateral sxy, srgb and compat, and iterations.
 DEEPLAB = 1, 3, 67, 3, 4, 10
@@ -23,6 +24,8 @@ Program = Callable[[ModuleType], np.ndarray]
 
 
 def run(data: Path) -> None:
+    for program in images(data / "voc_tune", DEEPLAB, step=25):
+        program(spcrf.pydensecrf)  # Compiles every kernel.
     voc = data / "voc_test"
     cases = {
         "voc_test, every third image, DeepLab's settings": images(voc, DEEPLAB, step=3),
@@ -40,22 +43,21 @@ def run(data: Path) -> None:
 
 def compare(programs: Iterable[Program]) -> list[object]:
     """Run each program once with each package, so that no cache has seen its input."""
-    image_calls(np.zeros((4, 4, 3), np.uint8), np.ones((2, 4, 4)), README, spcrf.pydensecrf)
     times, differences, same_labels = [], [], []
     for program in programs:
-        results: list[np.ndarray] = []
-
-        def keep(package: ModuleType, program: Program = program, results: list = results) -> None:
-            results.append(program(package))
-
-        times.append(seconds(partial(keep, pydensecrf), partial(keep, spcrf.pydensecrf), repeats=1))
-        theirs, ours = results
+        (theirs, slow), (ours, fast) = timed(program, pydensecrf), timed(program, spcrf.pydensecrf)
+        times.append((slow, fast))
         differences.append(np.abs(theirs - ours).max(axis=0))
         same_labels.append(theirs.argmax(axis=0) == ours.argmax(axis=0))
     slow, fast = 1000 * np.mean(times, axis=0)
     difference, same = np.concatenate(differences), np.concatenate(same_labels)
     shares = [f"{100 * np.mean(share):.4f}" for share in (difference <= 1e-3, same)]
     return [slow, fast, slow / fast, f"{difference.max():.1e}", *shares]
+
+
+def timed(program: Program, package: ModuleType) -> tuple[np.ndarray, float]:
+    start = time.perf_counter()
+    return program(package), time.perf_counter() - start
 
 
 def image_calls(

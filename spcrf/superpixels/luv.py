@@ -1,7 +1,9 @@
 """The colour space in which mean shift measures distance."""
 
+from typing import Any
+
 import numpy as np
-from numba import float32, uint32
+from numba import float32, uint32, uint64
 
 from spcrf.jit import inline, kernel
 
@@ -41,8 +43,8 @@ def _convert(
     band_scale = float32(bands**-0.5)
     for row in range(len(rows)):
         for column in range(width):
-            at = uint32(starts[row] + column)
-            if bands in (1, 3):
+            at = uint64(starts[row] + column)
+            if bands in (1, 3):  # A grey band serves as all three.
                 red = linear_light[rows[row, column, 0]]
                 green = linear_light[rows[row, column, bands // 2]]
                 blue = linear_light[rows[row, column, bands - 1]]
@@ -66,10 +68,10 @@ def _luv(red: float, green: float, blue: float, lightnesses: np.ndarray) -> tupl
 
 
 @inline
-def _mix(weights: tuple[float, ...], red: float, green: float, blue: float) -> float:
+def _mix(weights: tuple[float, ...], red: float, green: float, blue: float) -> Any:
     return float32(weights[0]) * red + float32(weights[1]) * green + float32(weights[2]) * blue
 
 
 @inline
-def _lightness(luminance: float, lightnesses: np.ndarray) -> float:
+def _lightness(luminance: Any, lightnesses: np.ndarray) -> Any:
     return lightnesses[uint32(luminance * float32(_STEPS) + float32(0.5))]

@@ -4,7 +4,6 @@ The window stays on its pixel, so neighbouring pixels read neighbouring memory a
 them moves at once.
 """
 
-import functools
 import math
 from typing import Any
 
@@ -64,7 +63,6 @@ def find_modes(
     return modes
 
 
-@functools.lru_cache(maxsize=16)
 def sample_window(radii: tuple[float, ...], shape: tuple[int, ...]) -> np.ndarray:
     """Return (n, 3) offsets: the centre and at most WINDOW_SAMPLES more, in opposite pairs.
 
@@ -73,11 +71,14 @@ def sample_window(radii: tuple[float, ...], shape: tuple[int, ...]) -> np.ndarra
     # Powers of the root of x^4 = x + 1 step through a cube with low discrepancy.
     steps = 1.2207440846 ** -np.arange(1, 4)
     points = (0.5 + np.arange(32 * WINDOW_SAMPLES)[:, None] * steps) % 1 * 2 - 1
-    offsets = np.rint(points * np.minimum(np.ceil(radii), shape) - points / 2).astype(np.int64)
-    offsets = offsets[np.sum((offsets / radii) ** 2, axis=1) < 1]
-    pairs = np.stack([offsets, -offsets], axis=1).reshape(-1, 3)
-    _, first = np.unique(pairs, axis=0, return_index=True)
-    return np.unique(pairs[np.sort(first)[: WINDOW_SAMPLES + 1]], axis=0)
+    half_sides = np.minimum(np.ceil(radii), shape) - 0.5
+    offsets = np.rint(points * half_sides).astype(np.int64)
+    window: set[tuple[int, ...]] = set()
+    for layer, row, column in offsets[np.sum((offsets / radii) ** 2, axis=1) < 1].tolist():
+        window |= {(layer, row, column), (-layer, -row, -column)}
+        if len(window) > WINDOW_SAMPLES:
+            break
+    return np.array(sorted(window))
 
 
 @kernel

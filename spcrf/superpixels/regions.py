@@ -1,5 +1,7 @@
 """Regions of an image, which merge with their neighbours for their colour or for being small."""
 
+from typing import Any
+
 import numpy as np
 from numba import float32, uint32, uint64
 
@@ -50,7 +52,7 @@ class Regions:
                 break
 
     def numbers(self) -> np.ndarray:
-        """Return the present number of each of the first regions."""
+        """Return the present number of each region that there was at the start."""
         numbers = self._renumberings[-1]
         for earlier in self._renumberings[-2::-1]:
             numbers = numbers.take(earlier)
@@ -92,7 +94,7 @@ def _root(parents: np.ndarray, member: int) -> int:
 
 
 @inline
-def _distance(colors: np.ndarray, a: int, b: int) -> float:
+def _distance(colors: np.ndarray, a: int, b: int) -> Any:
     distance = float32(0)
     for group in range(len(colors)):
         start = group * colors.shape[1]
@@ -150,7 +152,7 @@ def _fuse(forest: Forest, edges: np.ndarray, limit: float) -> None:
 
 
 @inline
-def _rank(distance: float) -> int:
+def _rank(distance: float) -> np.uint64:
     """Put a distance above the 32 bits of a region's number, so that one `min` compares both."""
     return uint64(np.float32(distance).view(np.uint32)) << uint64(32)
 
@@ -159,11 +161,11 @@ def _rank(distance: float) -> int:
 def _join_small(forest: Forest, edges: np.ndarray, min_size: int, nearest: np.ndarray) -> None:
     parents, sizes, colors = forest
     for region in range(len(sizes)):
-        # A region that is nearest to itself stays as it is.
+        # A large region is its own nearest, and so is a small one with only nodata around it.
         nearest[region] = _rank(_UNREACHABLE if sizes[region] < min_size else 0) | uint64(region)
     for edge in range(len(edges)):
         a, b = edges[edge, 0], edges[edge, 1]
-        rank = _rank(_distance(colors, a, b) + float32(1e-30))
+        rank = _rank(_distance(colors, a, b) + float32(1e-30))  # never a tie with that 0
         nearest[a] = min(nearest[a], rank | b)
         nearest[b] = min(nearest[b], rank | a)
     for region in range(len(sizes)):
@@ -176,7 +178,7 @@ def _join_small(forest: Forest, edges: np.ndarray, min_size: int, nearest: np.nd
 
 
 @kernel
-def _renumber(forest: Forest) -> int:
+def _renumber(forest: Forest) -> np.uint32:
     """Move the roots to the front and count them. The parents become the new numbers."""
     parents, sizes, colors = forest
     count = uint32(0)
@@ -193,13 +195,13 @@ def _renumber(forest: Forest) -> int:
 
 
 @inline
-def _append(edges: np.ndarray, count: int, a: int, b: int, keep: bool) -> int:
+def _append(edges: np.ndarray, count: np.uint32, a: int, b: int, keep: bool) -> np.uint32:
     edges[count, 0], edges[count, 1] = a, b
     return uint32(count + (keep & (a != b)))
 
 
 @kernel
-def _renumber_edges(edges: np.ndarray, numbers: np.ndarray) -> int:
+def _renumber_edges(edges: np.ndarray, numbers: np.ndarray) -> np.uint32:
     count = uint32(0)
     for edge in range(len(edges)):
         count = _append(edges, count, numbers[edges[edge, 0]], numbers[edges[edge, 1]], True)
@@ -207,7 +209,7 @@ def _renumber_edges(edges: np.ndarray, numbers: np.ndarray) -> int:
 
 
 @kernel
-def _list_edges(ids: np.ndarray, edges: np.ndarray) -> int:
+def _list_edges(ids: np.ndarray, edges: np.ndarray) -> np.uint32:
     """A pair is left out where the parallel pair one step back lists the same two regions."""
     depth, height, width = ids.shape
     count = uint32(0)

@@ -19,9 +19,10 @@ _MESSAGE_LIMITS = (2.3, 1 / math.e, 0.01)
 _MAX_ODDS = 0.5
 _FREE_LANE_ODDS = 0.1  # Of the limit: weaker labels are not worth even a spare lane.
 
-_MAX_MEAN_REST = 5e-3
-_CONTENDER = 0.3
-_MAX_CONTENDED = 5e-5
+# A choice fails if the rest could have reached this probability in more than a share of the pixels,
+_CONTENDER, _MAX_CONTENDED = 0.3, 5e-5
+# or could have gained this much on average.
+_MAX_MEAN_GAIN = 5e-3
 
 
 @dataclass(frozen=True)
@@ -33,14 +34,14 @@ class LabelSet:
 
     @classmethod
     def everything(cls, classes: int) -> "LabelSet":
-        return cls(np.ones(classes, bool), lift=0.0)
+        return cls(np.ones(classes, bool), lift=1.0)
 
     def suffices(self, rest: np.ndarray) -> bool:
         """Tell whether the rest, after an update, would have stayed out of contention."""
-        if not self.lift:
+        if self.kept.all():
             return True
         contended = np.count_nonzero(rest > _CONTENDER / self.lift) / rest.size
-        return bool(contended <= _MAX_CONTENDED and rest.mean() * self.lift <= _MAX_MEAN_REST)
+        return bool(contended <= _MAX_CONTENDED and rest.mean() * (self.lift - 1) <= _MAX_MEAN_GAIN)
 
 
 def label_sets(best_odds: np.ndarray, reach: float, slack: float) -> list[LabelSet]:
@@ -49,19 +50,16 @@ def label_sets(best_odds: np.ndarray, reach: float, slack: float) -> list[LabelS
     `best_odds` is each label's best showing against a pixel's top label, and `reach` the message
     that a label would get if it were certain everywhere. A `slack` below 1 keeps more.
     """
-    ranked = np.argsort(-best_odds, kind="stable")
-    best_probability = best_odds / (1 + best_odds)
+    descending = np.sort(best_odds)[::-1]
     counts = set()
     for limit in _MESSAGE_LIMITS:
         odds = math.sqrt(slack) * limit / max(reach - limit, limit / _MAX_ODDS)
         needed = int(np.count_nonzero(best_odds >= odds))
         useful = int(np.count_nonzero(best_odds >= odds * _FREE_LANE_ODDS))
         counts.add(min(useful, needed + -needed % chunk_lanes(needed)))
-    sets = [
-        LabelSet(
-            kept=np.isin(np.arange(len(ranked)), ranked[:count]),
-            lift=math.exp(reach * best_probability[ranked[count]]),
-        )
-        for count in sorted(counts - {len(ranked)})
-    ]
-    return [*sets, LabelSet.everything(len(ranked))]
+    sets = []
+    for count in sorted(counts - {len(best_odds)}):
+        strongest_dropped = float(descending[count])
+        lift = math.exp(reach * strongest_dropped / (1 + strongest_dropped))
+        sets.append(LabelSet(best_odds >= descending[count - 1], lift))
+    return [*sets, LabelSet.everything(len(best_odds))]

@@ -1,8 +1,9 @@
 """Splat, blur and slice: the three steps of a Gaussian filter on the lattice.
 
-Pixels hold their values as planes, one for each label. Vertices hold theirs in chunks of 4 or
-8 labels, so that one vector carries a vertex's share of a chunk. A block of pixels passes from one
-layout to the other in a `tile`: a row of `BLOCK` values for each label.
+Pixels hold their values as planes, one for each label. Vertices hold theirs in chunks of up to 8
+labels, so that one vector carries a vertex's share of a chunk. Values pass from one layout to the
+other in `tiles`: for each block of a strip of pixels, a row of `BLOCK` values for each label. A
+strip is short enough to stay in the cache, and long enough to read each chunk in long runs.
 """
 
 from collections.abc import Sequence
@@ -14,6 +15,8 @@ from spcrf import vectors as v
 from spcrf.engine.layout import BLOCK, aligned
 from spcrf.engine.routes import Route
 from spcrf.jit import inline, kernel
+
+STRIP = 32 * BLOCK
 
 # Kernels get their routes as addresses, so that one compilation serves any number of them.
 _ADDRESSES = ("vertices", "weights", "before", "after", "sums", "blurred")
@@ -34,7 +37,8 @@ class FilterBank:
         self.labels, self.pixels, self.lanes = labels, pixels, chunk_lanes(labels)
         chunks = -(-labels // self.lanes)
         shapes = [(chunks, route.neighbours.shape[2], self.lanes) for route in routes]
-        self.tile = aligned((chunks * self.lanes, BLOCK), zeroed=True)
+        self.tiles = aligned((STRIP // BLOCK, chunks * self.lanes, BLOCK), zeroed=True)
+        self.to_send = np.ones((STRIP // BLOCK, chunks), bool)
         self._routes = routes
         self._sums = [aligned(shape, zeroed=True) for shape in shapes]
         self._blurred = [aligned(shape) for shape in shapes]
@@ -43,17 +47,19 @@ class FilterBank:
         self.records = np.array(list(map(_record, routes, self._sums, self._blurred)), _RECORD)
 
     def splat(self, values: np.ndarray) -> None:
-        _splat_planes(self.records, self.lanes, self.tile, self.pixels, values)
+        _splat_planes(
+            self.records, self.lanes, self.tiles, np.ones_like(self.to_send), self.pixels, values
+        )
 
     def blur(self, reverse: bool = False) -> None:
         for route, sums, blurred in zip(self._routes, self._sums, self._blurred, strict=True):
             _blur(route.neighbours, sums, blurred, self._spare, reverse)
             if route.matrix is not None:
-                transposed = _padded_transpose(route.matrix, len(self.tile))
-                _mix_labels(blurred, transposed, self.tile.copy())
+                transposed = _padded_transpose(route.matrix, self.tiles.shape[1])
+                _mix_labels(blurred, transposed, np.empty_like(transposed[0]))
 
     def slice(self, values: np.ndarray) -> None:
-        _slice_planes(self.records, self.lanes, self.tile, self.pixels, values)
+        _slice_planes(self.records, self.lanes, self.tiles, self.pixels, values)
 
     def among(self, pixels: np.ndarray) -> "FilterBank":
         """Return a bank for these pixels alone, with nothing splatted but the same to slice."""
@@ -89,85 +95,90 @@ def _padded_transpose(matrix: np.ndarray, labels: int) -> np.ndarray:
 
 
 @inline
-def splat_tile(records: Any, lanes: int, tile: Any, first: int) -> None:
-    """Add a block's tile to the vertices of every route. This scrambles the tile."""
-    if lanes == 1:
-        _splat_tile(records, 1, tile, first)
-    elif lanes == 4:
-        _splat_tile(records, 4, tile, first)
-    else:
-        _splat_tile(records, 8, tile, first)
+def splat_strip(records: Any, lanes: int, tiles: Any, to_send: Any, start: int, stop: int) -> None:
+    """Add the tiles' chunks that are marked `to_send` to every route's vertices."""
+    for chunk in range(to_send.shape[1]):
+        for block, first in enumerate(range(start, stop, BLOCK)):
+            if not to_send[block, chunk]:
+                continue
+            if lanes == 1:
+                _splat_block(records, 1, tiles[block], chunk, first)
+            elif lanes == 4:
+                _splat_block(records, 4, tiles[block], chunk, first)
+            else:
+                _splat_block(records, 8, tiles[block], chunk, first)
 
 
 @inline
-def _splat_tile(records: Any, lanes: int, tile: Any, first: int) -> None:
-    for chunk in range(len(tile) // lanes):
-        start = chunk * lanes * BLOCK
-        v.store(tile, start, v.transpose(v.load_matrix(tile, start, lanes, BLOCK), lanes))
-        for route in records:
-            vertices, weights = (
-                v.pointer(route.vertices, np.int32),
-                v.pointer(route.weights, np.float32),
-            )
-            before, sums = v.pointer(route.before, np.float32), v.pointer(route.sums, np.float32)
-            corners, first_vertex = route.corners, chunk * route.size
-            for pixel in range(BLOCK):
-                value = v.load(tile, start + pixel * lanes, lanes) * before[first + pixel]
-                for corner in range(corners):
-                    entry = first * corners + corner * BLOCK + pixel
-                    at = (first_vertex + vertices[entry]) * lanes
-                    v.store(
-                        sums, at, v.multiply_add(value, weights[entry], v.load(sums, at, lanes))
-                    )
+def _splat_block(records: Any, lanes: int, tile: Any, chunk: int, first: int) -> None:
+    start = chunk * lanes * BLOCK
+    v.store(tile, start, v.transpose(v.load_matrix(tile, start, lanes, BLOCK), lanes))
+    for route in records:
+        vertices = v.pointer(route.vertices, np.int32)
+        weights = v.pointer(route.weights, np.float32)
+        before = v.pointer(route.before, np.float32)
+        sums = v.pointer(route.sums, np.float32)
+        corners, first_vertex = route.corners, chunk * route.size
+        for pixel in range(BLOCK):
+            value = v.load(tile, start + pixel * lanes, lanes) * before[first + pixel]
+            for corner in range(corners):
+                entry = first * corners + corner * BLOCK + pixel
+                at = (first_vertex + vertices[entry]) * lanes
+                v.store(sums, at, v.multiply_add(value, weights[entry], v.load(sums, at, lanes)))
 
 
 @inline
-def slice_tile(records: Any, lanes: int, tile: Any, first: int) -> None:
-    """Fill a block's tile with the blurred values of all routes, added up."""
-    if lanes == 1:
-        _slice_tile(records, 1, tile, first)
-    elif lanes == 4:
-        _slice_tile(records, 4, tile, first)
-    else:
-        _slice_tile(records, 8, tile, first)
+def slice_strip(records: Any, lanes: int, tiles: Any, start: int, stop: int) -> None:
+    """Fill the tiles with the blurred values of all routes, added up."""
+    for chunk in range(tiles.shape[1] // lanes):
+        for block, first in enumerate(range(start, stop, BLOCK)):
+            if lanes == 1:
+                _slice_block(records, 1, tiles[block], chunk, first)
+            elif lanes == 4:
+                _slice_block(records, 4, tiles[block], chunk, first)
+            else:
+                _slice_block(records, 8, tiles[block], chunk, first)
 
 
 @inline
-def _slice_tile(records: Any, lanes: int, tile: Any, first: int) -> None:
-    for chunk in range(len(tile) // lanes):
-        total = v.repeat(v.broadcast(np.float32(0), BLOCK), lanes)
-        for route in records:
-            vertices, weights = (
-                v.pointer(route.vertices, np.int32),
-                v.pointer(route.weights, np.float32),
-            )
-            blurred, start = v.pointer(route.blurred, np.float32), chunk * route.size * lanes
-            after = v.load(v.pointer(route.after, np.float32), first, BLOCK) * route.gain
-            for corner in range(route.corners):
-                entry = first * route.corners + corner * BLOCK
-                shares = v.repeat(v.load(weights, entry, BLOCK) * after, lanes)
-                values = v.load_rows(blurred, start, lanes, vertices, entry, BLOCK)
-                total = v.multiply_add(shares, values, total)
-        v.store(tile, chunk * lanes * BLOCK, v.transpose(total, BLOCK))
+def _slice_block(records: Any, lanes: int, tile: Any, chunk: int, first: int) -> None:
+    total = v.repeat(v.broadcast(np.float32(0), BLOCK), lanes)
+    for route in records:
+        vertices = v.pointer(route.vertices, np.int32)
+        weights = v.pointer(route.weights, np.float32)
+        blurred = v.pointer(route.blurred, np.float32)
+        after = v.load(v.pointer(route.after, np.float32), first, BLOCK) * route.gain
+        for corner in range(route.corners):
+            entry = first * route.corners + corner * BLOCK
+            shares = v.repeat(v.load(weights, entry, BLOCK) * after, lanes)
+            values = v.load_rows(blurred, chunk * route.size * lanes, lanes, vertices, entry, BLOCK)
+            total = v.multiply_add(shares, values, total)
+    v.store(tile, chunk * lanes * BLOCK, v.transpose(total, BLOCK))
 
 
 @kernel
-def _splat_planes(records: Any, lanes: int, tile: Any, pixels: int, values: Any) -> None:
-    for first in range(0, pixels, BLOCK):
-        for label in range(len(tile)):
-            row = v.broadcast(np.float32(0), BLOCK)
-            if label < len(values):
-                row = v.load(values, label * values.shape[1] + first, BLOCK)
-            v.store(tile, label * BLOCK, row)
-        splat_tile(records, lanes, tile, first)
+def _splat_planes(
+    records: Any, lanes: int, tiles: Any, to_send: Any, pixels: int, values: Any
+) -> None:
+    for start in range(0, pixels, STRIP):
+        stop = min(start + STRIP, pixels)
+        for label in range(tiles.shape[1]):
+            for block, first in enumerate(range(start, stop, BLOCK)):
+                row = v.broadcast(np.float32(0), BLOCK)
+                if label < len(values):
+                    row = v.load(values[label], first, BLOCK)
+                v.store(tiles[block, label], 0, row)
+        splat_strip(records, lanes, tiles, to_send, start, stop)
 
 
 @kernel
-def _slice_planes(records: Any, lanes: int, tile: Any, pixels: int, values: Any) -> None:
-    for first in range(0, pixels, BLOCK):
-        slice_tile(records, lanes, tile, first)
+def _slice_planes(records: Any, lanes: int, tiles: Any, pixels: int, values: Any) -> None:
+    for start in range(0, pixels, STRIP):
+        stop = min(start + STRIP, pixels)
+        slice_strip(records, lanes, tiles, start, stop)
         for label in range(len(values)):
-            v.store(values, label * values.shape[1] + first, v.load(tile, label * BLOCK, BLOCK))
+            for block, first in enumerate(range(start, stop, BLOCK)):
+                v.store(values[label], first, v.load(tiles[block, label], 0, BLOCK))
 
 
 @kernel

@@ -1,7 +1,7 @@
 """Mean-field inference in a fully connected CRF (Kraehenbuehl and Koltun, 2011).
 
-Two shortcuts make it fast: `dropping` labels and `narrowing` to the pixels in doubt. Each is checked
-against the result that it gives, and inference starts again without it if the check fails.
+Two shortcuts make it fast: `dropping` labels and `narrowing` to the pixels in doubt. Each is
+checked against the result that it gives, and inference starts again without it if the check fails.
 """
 
 import enum
@@ -21,7 +21,7 @@ from spcrf.engine.terms import Term
 from spcrf.engine.unary import Unary
 
 # A pixel sends nothing until its change could move a neighbour's logit by this much.
-_SETTLED_LOGIT = 5e-4
+_SETTLED_LOGIT = 2e-3
 # Narrowing stands if the pixels that it held still moved by no more than this, on average.
 _MAX_MEAN_DRIFT = 1e-4
 

@@ -22,8 +22,7 @@ def aligned(
     """Allocate an array that starts on a cache line, so that no vector straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = (np.zeros if zeroed else np.empty)(size + _CACHE_LINE, np.uint8)
-    start = -memory.ctypes.data % _CACHE_LINE
-    return memory[start : start + size].view(dtype).reshape(shape)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
 
 
 def planes(count: int, pixels: int, *, zeroed: bool = False) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from spcrf import vectors as v
-from spcrf.engine.filtering import FilterBank, slice_tile, splat_tile
+from spcrf.engine.filtering import STRIP, FilterBank, slice_strip, splat_strip
 from spcrf.engine.layout import BLOCK
 from spcrf.jit import inline, kernel
 
@@ -36,8 +36,8 @@ class Field:
         if receive:
             bank.blur()
         return _sweep(
-            bank.records, bank.lanes, bank.tile, bank.pixels,
-            self.logits, self.q, receive, send, self.tolerance,
+            bank.records, bank.lanes, bank.tiles, bank.to_send, bank.pixels,
+            self.logits, self.q, receive, send, np.float32(self.tolerance),
         )  # fmt: skip
 
 
@@ -45,7 +45,8 @@ class Field:
 def _sweep(
     records: Any,
     lanes: int,
-    tile: Any,
+    tiles: Any,
+    to_send: Any,
     pixels: int,
     logits: Any,
     q: Any,
@@ -53,34 +54,52 @@ def _sweep(
     send: bool,
     tolerance: float,
 ) -> float:
-    labels, stride = len(logits) - 1, logits.shape[1]
+    labels = len(logits) - 1
     zeros = all_moved = v.broadcast(np.float32(0), BLOCK)
-    for first in range(0, pixels, BLOCK):
+    threshold = tolerance if send and receive else np.float32(-1)
+    for start in range(0, pixels, STRIP):
+        stop = min(start + STRIP, pixels)
         if receive:
-            slice_tile(records, lanes, tile, first)
+            slice_strip(records, lanes, tiles, start, stop)
         else:
-            for label in range(len(tile)):
-                v.store(tile, label * BLOCK, zeros)
-        rest, scale = _exponentiate(tile, logits, first)
-
-        moved = zeros
-        for label in range(labels):
-            v.prefetch(q, label * stride + first + _PREFETCH)
-            new = v.load(tile, label * BLOCK, BLOCK) * scale
-            moved = v.maximum(v.absolute(new - v.load(q, label * stride + first, BLOCK)), moved)
-        moved = v.select(v.lane_numbers(BLOCK) < pixels - first, moved, 0)
-        all_moved += moved
-        v.store(q, labels * stride + first, rest * scale)
-        if send and receive and not v.bits(moved > tolerance):
-            continue
-
-        for label in range(labels):
-            new = v.load(tile, label * BLOCK, BLOCK) * scale
-            v.store(tile, label * BLOCK, new - v.load(q, label * stride + first, BLOCK))
-            v.store(q, label * stride + first, new)
+            for at in range(0, tiles.size, BLOCK):
+                v.store(tiles, at, zeros)
+        for block, first in enumerate(range(start, stop, BLOCK)):
+            tile, block_moved = tiles[block], zeros
+            rest, scale = _exponentiate(tile, logits, first)
+            v.store(q[labels], first, rest * scale)
+            for chunk in range(to_send.shape[1]):
+                members = range(chunk * lanes, min((chunk + 1) * lanes, labels))
+                moved = _largest_change(tile, scale, q, members, first)
+                block_moved = v.maximum(moved, block_moved)
+                to_send[block, chunk] = v.bits(moved > threshold) != 0
+                if to_send[block, chunk]:
+                    _keep_change(tile, scale, q, members, first)
+            all_moved += v.select(v.lane_numbers(BLOCK) < stop - first, block_moved, 0)
         if send:
-            splat_tile(records, lanes, tile, first)
+            splat_strip(records, lanes, tiles, to_send, start, stop)
     return v.total(all_moved)
+
+
+@inline
+def _largest_change(tile: Any, scale: Any, q: Any, labels: Any, first: int) -> Any:
+    moved = v.broadcast(np.float32(0), BLOCK)
+    for label in labels:
+        at = label * q.shape[1] + first
+        v.prefetch(q, at + _PREFETCH)
+        change = v.load(tile, label * BLOCK, BLOCK) * scale - v.load(q, at, BLOCK)
+        moved = v.maximum(v.absolute(change), moved)
+    return moved
+
+
+@inline
+def _keep_change(tile: Any, scale: Any, q: Any, labels: Any, first: int) -> None:
+    """Update `q`, and leave the change in the tile."""
+    for label in labels:
+        at = label * q.shape[1] + first
+        new = v.load(tile, label * BLOCK, BLOCK) * scale
+        v.store(tile, label * BLOCK, new - v.load(q, at, BLOCK))
+        v.store(q, at, new)
 
 
 @inline

@@ -2,8 +2,7 @@
 
 The hash table's entries are single integers: a key's high bits choose the bucket, and the entry
 holds its other bits followed by the vertex's number. A bucket is one cache line, searched with one
-vector comparison. At most half full, it nearly always ends the search, which then has no branch to
-mispredict.
+vector comparison. It nearly always ends the search, which then has no branch to mispredict.
 """
 
 from typing import Any
@@ -82,13 +81,13 @@ def _embed_blocks(
     weights: Any,
     scratch: Any,
 ) -> tuple[int, int]:
-    """Embed blocks until the table is half full. Return the next block and the vertex count."""
+    """Embed blocks until the table is 3/4 full. Return the next block and the vertex count."""
     for number in range(1, count):
         table[_find(table, keys[number])[0]] = keys[number] * len(table) + number
 
     position, remainders, ranks, corner_keys = scratch
     for block in range(first_block, len(vertices)):
-        if 2 * (count + corner_keys.size) > len(table):
+        if 4 * (count + corner_keys.size) > 3 * len(table):
             return block, count
         simplices.elevate(features, block * BLOCK, scales, position)
         first_key = simplices.locate(position, steps, remainders, ranks)

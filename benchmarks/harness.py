@@ -2,6 +2,15 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+
+def timed(function: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[float, Any]:
+    """Call a function once. Return the seconds that it took, and its result."""
+    start = time.perf_counter()
+    result = function(*arguments, **options)
+    return time.perf_counter() - start, result
 
 
 def seconds(*contenders: Callable[[], object], repeats: int = 3) -> list[float]:
@@ -9,10 +18,17 @@ def seconds(*contenders: Callable[[], object], repeats: int = 3) -> list[float]:
     best = [float("inf")] * len(contenders)
     for _ in range(repeats):
         for index, contender in enumerate(contenders):
-            start = time.perf_counter()
-            contender()
-            best[index] = min(best[index], time.perf_counter() - start)
+            best[index] = min(best[index], timed(contender)[0])
     return best
+
+
+def peak_memory() -> int:
+    """Return this process's peak resident bytes, on Linux.
+
+    `resource.getrusage` would not do: it carries the parent's peak over into a child.
+    """
+    status = Path("/proc/self/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024
 
 
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -24,8 +24,10 @@ _inlined_modules = {"spcrf.vectors"}
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls: on first use, without the GIL, cached on disk."""
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
-    with contextlib.suppress(RuntimeError):  # No folder is writable, so each run compiles.
+    try:
         dispatcher._cache = _KernelCache(function)
+    except RuntimeError:
+        _announce("compiling kernels on every run: set NUMBA_CACHE_DIR to a writable folder")
     return dispatcher
 
 
@@ -44,9 +46,12 @@ class _KernelCache(FunctionCache):
         return (*super()._index_key(signature, codegen), _digest(self._py_func.__module__))
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        compiled = super().load_overload(signature, context)
+        # The base class first imports the whole compiler, which our kernels do not need to run.
+        compiled = None
+        with contextlib.suppress(OSError):
+            compiled = self._load_overload(signature, context)
         if compiled is None:
-            _announce_compilation()
+            _announce("compiling kernels for this machine; later runs reuse them")
         return compiled
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
@@ -69,5 +74,5 @@ def _digest(name: str) -> str:
 
 
 @functools.cache
-def _announce_compilation() -> None:
-    logging.getLogger("spcrf").info("compiling kernels for this machine; later runs reuse them")
+def _announce(message: str) -> None:
+    logging.getLogger("spcrf").info(message)

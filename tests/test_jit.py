@@ -1,0 +1,59 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+HELPER = """
+from spcrf.jit import inline
+
+@inline
+def offset():
+    return {}
+"""
+PROGRAM = """
+import logging
+from helper import offset
+from spcrf.jit import kernel
+
+logging.basicConfig(level=logging.INFO)
+
+@kernel
+def add(x):
+    return x + offset()
+
+print(add(1))
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    (tmp_path / "program.py").write_text(PROGRAM)
+
+    def run(offset, **variables):
+        (tmp_path / "helper.py").write_text(HELPER.format(offset))
+        environment = {k: v for k, v in os.environ.items() if k != "NUMBA_CACHE_DIR"} | variables
+        done = subprocess.run(
+            [sys.executable, "-B", "program.py"],
+            cwd=tmp_path, env=environment, capture_output=True, text=True, check=True,
+        )  # fmt: skip
+        return int(done.stdout), "compiling" in done.stderr
+
+    return run
+
+
+def test_a_kernel_compiles_once_and_again_when_inlined_code_changes(run):
+    assert [run(10), run(10), run(20)] == [(11, True), (11, False), (21, True)]
+
+
+def test_kernels_run_where_nothing_can_be_cached(run, tmp_path):
+    # A file in place of each folder stops root too, which permissions would not.
+    blocker = tmp_path / "__pycache__"
+    blocker.touch()
+    assert run(10, HOME=str(blocker), XDG_CACHE_HOME=str(blocker)) == (11, True)
+
+
+def test_a_read_only_install_caches_in_the_home_folder(run, tmp_path):
+    (tmp_path / "__pycache__").touch()
+    home = {"HOME": str(tmp_path / "home"), "XDG_CACHE_HOME": str(tmp_path / "home")}
+    assert [run(10, **home), run(10, **home)] == [(11, True), (11, False)]

@@ -1,0 +1,208 @@
+"""The grid CRF as an estimator in scikit-learn's manner."""
+
+import math
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from spcrf.errors import InputError
+from spcrf.grid import inputs
+from spcrf.grid.features import Features, KumarHebert
+from spcrf.grid.inference import INFERENCE, Inference
+from spcrf.grid.model import GridModel, Scaling
+from spcrf.grid.objectives import LOSSES, Loss, Objective
+from spcrf.grid.optimizers import OPTIMIZERS, SGD, SMD, Optimizer, Report, ignore
+from spcrf.grid.storage import read_model, to_toml
+from spcrf.grid.training import train
+
+
+@dataclass(eq=False)
+class GridCRF:
+    """Learn a two-class labelling of pixels from a few labelled images.
+
+    Parameters
+    ----------
+    features : callable
+        Turns a standardised (D, H, W) image into a `Case`. By default `KumarHebert`.
+    inference : {"bp", "mean-field"} or callable
+    objective : {"marginal", "conditional", "pseudo", "logistic"} or callable
+        By default "marginal", or "conditional" with a stochastic optimiser.
+    optimizer : {"bfgs", "cg", "sgd", "smd"} or callable
+    l2
+        The weight of the penalty on the weights.
+    channel_axis : {0, -1}
+        Needed only where the sizes leave it open.
+    void
+        The masks' value for unlabelled pixels. By default 255, unless that is one of the classes.
+    threads
+        How many images to train on at once.
+
+    Attributes
+    ----------
+    model_ : GridModel
+        The result of `fit`.
+
+    Examples
+    --------
+    >>> truth = draw_shape("x")
+    >>> images = truth + np.random.default_rng(0).normal(size=(11, 32, 32))
+    >>> crf = GridCRF().fit(images[:10], [truth] * 10)
+    >>> crf.score(images[10:], [truth]) > 0.95
+    True
+    """
+
+    features: Features = KumarHebert()  # noqa: RUF009 (it is frozen)
+    inference: str | Inference = "bp"
+    objective: str | Loss | None = None
+    optimizer: str | Optimizer = "bfgs"
+    l2: float = 1.0
+    channel_axis: int | None = None
+    void: int | None = None
+    threads: int = 1
+
+    def fit(self, images: Iterable[Any], masks: Iterable[Any], report: Report = ignore) -> Self:
+        """Train the model.
+
+        Parameters
+        ----------
+        images : arrays of (H, W), (H, W, D) or (D, H, W)
+            Features of any scale. Sizes may differ. A masked array's masked pixels are void.
+        masks : arrays of (H, W)
+            Labels: 0/1, 0/255 or -1/+1.
+        report
+            Called as training goes with the weights and the number of images seen.
+        """
+        inference = _choose("inference", self.inference, INFERENCE)
+        optimizer = _choose("optimizer", self.optimizer, OPTIMIZERS)
+        usual = "conditional" if isinstance(optimizer, SGD | SMD) else "marginal"
+        loss = _choose("objective", self.objective or usual, LOSSES)
+        if not 0 <= self.l2 < math.inf:
+            raise InputError(f"`l2=` must be 0 or more, not {self.l2}")
+
+        images, masks = self._checked(_listed(images), _listed(masks))
+        pixels = sum(mask.size for mask in masks)
+        inputs.check_memory(self.features, len(images[0]), pixels, inputs.TRAIN_ON_LESS)
+        classes = inputs.find_classes(masks, self.void)
+        labels = [_signs(*example, classes) for example in zip(images, masks, strict=True)]
+        labelled = [index for index, signs in enumerate(labels) if signs.any()]
+        if not labelled:
+            raise InputError("every labelled pixel is nodata: add images that have values")
+        images, labels = [images[i] for i in labelled], [labels[i] for i in labelled]
+
+        scaling = Scaling.of(images)
+        for index, image in zip(labelled, images, strict=True):
+            with _numbered(index):
+                scaling.check_units(image)
+        cases = [self.features(scaling(image)) for image in images]
+        objective = Objective(cases, labels, loss, inference, self.l2, self.threads)
+        weights = train(objective, optimizer, report)
+        self.model_ = GridModel(scaling, self.features, inference, weights, classes)
+        return self
+
+    def predict_proba(self, images: Iterable[Any]) -> list[np.ndarray]:
+        """Return for each image the (H, W, 2) probabilities of `classes_`."""
+        return [np.stack([1 - second, second], axis=-1) for second in self._probabilities(images)]
+
+    def predict(self, images: Iterable[Any]) -> list[np.ndarray]:
+        """Return for each image the (H, W) likelier class of each pixel, as the masks named it."""
+        first, second = self.classes_
+        return [np.where(each >= 0.5, second, first) for each in self._probabilities(images)]
+
+    def score(self, images: Iterable[Any], masks: Iterable[Any]) -> float:
+        """Return the share of the labelled pixels that are predicted correctly."""
+        correct = labelled = 0
+        for image, mask in zip(*self._checked(_listed(images), _listed(masks)), strict=True):
+            signs = _signs(image, mask, self._model.classes)
+            predicted = np.where(self._model.probability(image, 0) >= 0.5, 1, -1)
+            correct += int(np.count_nonzero(predicted.ravel() == signs))
+            labelled += int(np.count_nonzero(signs))
+        return correct / labelled
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The two values of the training masks."""
+        return np.array(self._model.classes)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a model file, as ``spcrf grid train`` does."""
+        Path(path).write_text(to_toml(self._model), encoding="utf-8")
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a model file, ready to predict."""
+        model = read_model(path)
+        estimator = cls(model.features, model.inference)
+        estimator.model_ = model
+        return estimator
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the constructor's arguments."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    def set_params(self, **params: Any) -> Self:
+        """Change the constructor's arguments."""
+        for name, value in params.items():
+            _choose("parameter", name, self.get_params())
+            setattr(self, name, value)
+        return self
+
+    @property
+    def _model(self) -> GridModel:
+        if not hasattr(self, "model_"):
+            raise InputError("this GridCRF is not trained: call fit, or use GridCRF.load")
+        return self.model_
+
+    def _probabilities(self, images: Iterable[Any]) -> Iterator[np.ndarray]:
+        model = self._model
+        for index, image in enumerate(_listed(images)):
+            with _numbered(index):
+                probability = model.probability(image, self.channel_axis)
+            yield probability
+
+    def _checked(self, images: list[Any], masks: list[Any]) -> tuple[list[Any], list[Any]]:
+        if len(images) != len(masks) or not images:
+            raise InputError(f"give a mask for each image, not {len(masks)} for {len(images)}")
+        channels = None
+        for index in range(len(images)):
+            with _numbered(index):
+                masks[index] = inputs.as_mask(masks[index])
+                images[index] = inputs.channels_first(
+                    images[index], self.channel_axis, size=masks[index].shape, channels=channels
+                )
+                inputs.check_finite(images[index])
+            channels = len(images[index])
+        return images, masks
+
+
+def _choose(kind: str, choice: Any, known: Mapping[str, Any]) -> Any:
+    if callable(choice):
+        return choice
+    if choice not in known:
+        raise InputError(f"unknown {kind} {choice!r}; choose from {', '.join(known)}")
+    return known[choice]
+
+
+def _listed(arrays: Iterable[Any]) -> list[Any]:
+    if getattr(arrays, "ndim", None) == 2:
+        raise InputError("give a list of images or masks: for just one, write [image]")
+    return list(arrays)
+
+
+@contextmanager
+def _numbered(index: int) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise inputs.ExampleError(index, str(error)) from None
+
+
+def _signs(image: np.ma.MaskedArray, mask: np.ndarray, classes: tuple[int, int]) -> np.ndarray:
+    """Return the (N,) labels that objectives take: -1, +1, or 0 for void."""
+    signs = (mask == classes[1]).astype(np.int8) - (mask == classes[0])
+    signs[np.ma.getmaskarray(image).any(axis=0)] = 0
+    return signs.ravel()

@@ -1,0 +1,94 @@
+"""A trained grid CRF."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from spcrf.errors import InputError
+from spcrf.grid.features import Features
+from spcrf.grid.inference import Inference
+from spcrf.grid.inputs import channels_first, check_finite, check_memory
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The units of the training images.
+
+    Attributes
+    ----------
+    mean, deviation : (D,) ndarray
+        Of each channel.
+    peak : float
+        The largest magnitude in any channel.
+    """
+
+    mean: np.ndarray
+    deviation: np.ndarray
+    peak: float
+
+    @classmethod
+    def of(cls, images: list[np.ma.MaskedArray]) -> "Scaling":
+        """Measure (D, H, W) images."""
+        mean, deviation, peak = np.empty((3, len(images[0])))
+        for channel in range(len(mean)):
+            values = np.concatenate([image[channel].compressed() for image in images], dtype=float)
+            mean[channel] = values.mean()
+            deviation[channel] = values.std() if np.ptp(values) else 1
+            peak[channel] = np.abs(values).max()
+        return cls(mean, deviation, float(peak.max()))
+
+    def __call__(self, image: np.ma.MaskedArray) -> np.ndarray:
+        """Standardise a (D, H, W) image. Masked values become the mean."""
+        values = np.subtract(image.data, self.mean[:, None, None], order="C")
+        values[np.ma.getmaskarray(image)] = 0
+        return values / self.deviation[:, None, None]
+
+    def check_units(self, image: np.ma.MaskedArray) -> None:
+        """Refuse the usual mix-ups among 0..1, 8-bit and 16-bit values."""
+        sizes = np.abs(image.compressed(), dtype=float)
+        if not sizes.any():
+            return
+        too_large = sizes.mean() > 20 * self.peak
+        unit_for_8_bit = self.peak > 32 and sizes.max() <= 1 and (sizes % 1).any()
+        byte_for_16_bit = self.peak > 1024 and image.dtype == np.uint8
+        if too_large or unit_for_8_bit or byte_for_16_bit:
+            raise InputError(
+                f"the values reach {sizes.max():g}, but those of the training images reach "
+                f"{self.peak:g}: give every image in the same units and bit depth"
+            )
+
+
+@dataclass(frozen=True)
+class GridModel:
+    """All that prediction needs.
+
+    Attributes
+    ----------
+    scaling, features, inference
+        The steps from an image to its beliefs.
+    weights : (F + G,) ndarray
+        The node weights and then the edge weights.
+    classes
+        What the training masks called the two classes.
+    """
+
+    scaling: Scaling
+    features: Features
+    inference: Inference
+    weights: np.ndarray
+    classes: tuple[int, int]
+
+    @property
+    def channels(self) -> int:
+        return len(self.scaling.mean)
+
+    def probability(self, image: Any, channel_axis: int | None = None) -> np.ndarray:
+        """Return the (H, W) probability of the second class."""
+        image = channels_first(image, channel_axis, channels=self.channels)
+        check_memory(self.features, self.channels, image[0].size, "split the image")
+        check_finite(image)
+        self.scaling.check_units(image)
+        case = self.features(self.scaling(image))
+        beliefs = self.inference(case.graph, *case.potentials(self.weights))
+        return np.clip((1 + beliefs.means.reshape(image.shape[1:])) / 2, 0, 1)

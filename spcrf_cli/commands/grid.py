@@ -1,0 +1,255 @@
+"""`spcrf grid`: train and apply the two-class grid CRF."""
+
+import logging
+import math
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+from tqdm import tqdm
+
+from spcrf import InputError
+from spcrf.grid import GridCRF, KumarHebert
+from spcrf.grid.inference import INFERENCE
+from spcrf.grid.inputs import TRAIN_ON_LESS, ExampleError, as_mask, bytes_per_pixel, check_memory
+from spcrf.grid.model import GridModel
+from spcrf.grid.objectives import LOSSES
+from spcrf.grid.optimizers import OPTIMIZERS
+from spcrf.grid.storage import read_model, to_toml
+from spcrf.metrics.labels import UNLABELLED
+from spcrf_cli import options
+from spcrf_cli.batch import Batch, Products
+from spcrf_cli.commands.grid_demo import demo
+from spcrf_cli.errors import naming
+from spcrf_cli.files.classes import read_classes
+from spcrf_cli.files.features import FeatureOptions, read_features
+from spcrf_cli.files.images import IMAGE_EXTENSIONS, open_image
+from spcrf_cli.files.masks import MASK_FORMATS, MASK_SUFFIXES, encode_mask, read_mask
+from spcrf_cli.files.pairing import Pair, Source
+from spcrf_cli.memory import reserve
+from spcrf_cli.records import Output
+
+log = logging.getLogger("spcrf")
+
+_with_feature_options = options.gather(
+    "feature_options",
+    FeatureOptions,
+    click.option(
+        "--channel-axis",
+        type=click.Choice(["first", "last"]),
+        help="Where arrays have their channels.  [default: from the sizes]",
+    ),
+    click.option(
+        "--nodata", type=float, help="The value of pixels without data.  [default: the file's]"
+    ),
+    click.option(
+        "--exif",
+        type=click.Choice(["apply", "ignore"]),
+        help="Whether to turn images as their orientation tag says.",
+    ),
+)
+
+
+@click.group()
+def grid() -> None:
+    """Learn a two-class labelling from a few labelled images, with no network.
+
+    \b
+      spcrf grid train images/ --truth masks/ -o model.toml
+      spcrf grid predict new/ --params model.toml -o predicted/
+    """
+
+
+def _parse_scales(ctx: click.Context, param: click.Parameter, text: str) -> tuple[float, ...]:
+    return () if text == "none" else options.Numbers(float).convert(text, param, ctx)
+
+
+@grid.command(short_help="Train a model on images or arrays and their masks.")
+@click.argument("features", type=options.INPUT)
+@click.option("--truth", type=options.INPUT, required=True, help="Masks: 0/1, 0/255 or -1/+1.")
+@click.option("-o", "--output", type=options.OUTPUT_FILE, required=True, help="The model file.")
+@click.option("--void", type=int, help="The value of unlabelled pixels.  [default: 255 beside 0/1]")
+@click.option("--classes", type=options.INPUT_FILE, help="The two classes' colours, for RGB masks.")
+@click.option(
+    "--scales",
+    default=",".join(f"{scale:g}" for scale in KumarHebert.scales),
+    callback=_parse_scales,
+    metavar="S,...|none",
+    show_default=True,
+    help="Add each channel's local means at these sigmas, in pixels.",
+)
+@click.option("--quadratic-nodes", is_flag=True, help="Add products of a pixel's features.")
+@click.option("--quadratic-edges", is_flag=True, help="Add products of an edge's features.")
+@click.option("--normalized", is_flag=True, help="Scale features to unit length, as CRF2D does.")
+@click.option("--inference", type=click.Choice(INFERENCE), default="bp", show_default=True)
+@click.option(
+    "--objective",
+    type=click.Choice(LOSSES),
+    help="The likelihood to maximise.  [default: marginal; for sgd and smd, conditional]",
+)
+@click.option("--l2", default=GridCRF.l2, show_default=True, help="Penalty on the weights.")
+@click.option("--optimizer", type=click.Choice(OPTIMIZERS), default="bfgs", show_default=True)
+@click.option("--passes", type=int, help="The most passes over the training set.")
+@click.option("--step", type=float, help="The first gain of sgd and smd.")
+@click.option("--batch-size", type=int, help="Images for each update of sgd and smd.")
+@_with_feature_options
+@options.batch_options
+def train(
+    features: Path,
+    truth: Path,
+    output: Path,
+    void: int | None,
+    classes: Path | None,
+    scales: tuple[float, ...],
+    quadratic_nodes: bool,
+    quadratic_edges: bool,
+    normalized: bool,
+    inference: str,
+    objective: str | None,
+    l2: float,
+    optimizer: str,
+    feature_options: FeatureOptions,
+    batch: Batch,
+    **optimizer_settings: Any,
+) -> None:
+    """Train on FEATURES, a folder or one file: images, or .npy arrays with any channels.
+
+    Every mask needs its features. Features with no mask are left out.
+
+    \b
+      spcrf grid train images/ --truth masks/ -o model.toml
+    """
+    engine = KumarHebert(scales, quadratic_nodes, quadratic_edges, normalized)
+    colors = read_classes(classes).colors if classes else None
+    crf = GridCRF(
+        engine,
+        inference,
+        objective,
+        _configured(optimizer, optimizer_settings),
+        l2,
+        channel_axis=0,
+        void=UNLABELLED if void is None and colors is not None else void,
+        threads=batch.cores,
+    )
+    pairs = batch.pair(
+        Source(truth, MASK_SUFFIXES, "mask"), Source(features, IMAGE_EXTENSIONS, "features")
+    )
+    target = Output.at(output)
+    target.protect(path for pair in pairs for path in pair.paths)
+    target.check(overwrite=batch.overwrite)
+
+    images, masks = _read_examples(pairs, engine, colors, feature_options, batch)
+    bar = tqdm(unit=" images", desc="training", leave=False, disable=batch.quiet or None)
+    try:
+        with bar:
+            crf.fit(images, masks, lambda weights, seen: bar.update(seen - bar.n))
+    except ExampleError as error:
+        raise InputError(f"{pairs[error.index].paths[error.in_image]}: {error.cause}") from None
+    target.write(to_toml(crf.model_).encode(), overwrite=batch.overwrite)
+    wrong = 100 * (1 - crf.score(images, masks))
+    log.info(f"wrote {output}; it gets {wrong:.2f}% of the training pixels wrong")
+
+
+def _configured(name: str, settings: dict[str, Any]) -> Any:
+    optimizer: Any = OPTIMIZERS[name]
+    given = {key: value for key, value in settings.items() if value is not None}
+    for key in given.keys() - vars(optimizer).keys():
+        raise InputError(f'`{key}=` is for `optimizer="sgd"` or `optimizer="smd"`, not {name}')
+    return replace(optimizer, **given)
+
+
+def _read_examples(
+    pairs: list[Pair],
+    engine: KumarHebert,
+    colors: np.ndarray | None,
+    feature_options: FeatureOptions,
+    batch: Batch,
+) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """Return the features and the masks of all the pairs, or exit with every file's problem."""
+    headers = dict(batch.map(lambda pair: open_image(pair.paths[1]), pairs))
+    batch.check()
+    pixels = sum(math.prod(header.shape) for header in headers.values())
+    check_memory(engine, min(header.bands for header in headers.values()), pixels, TRAIN_ON_LESS)
+
+    def read(pair: Pair, channels: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+        mask = read_mask(pair.paths[0], colors)
+        with naming(pair.paths[0]):
+            mask = as_mask(mask)
+        image = read_features(headers[pair], feature_options, size=mask.shape, channels=channels)
+        return image, mask
+
+    examples = dict(batch.map(read, pairs))
+    batch.check()
+    # Grey pictures among colour ones are read again, as colour. Other mixtures fail here.
+    channels = max(len(image) for image, _ in examples.values())
+    narrow = [pair for pair, (image, _) in examples.items() if len(image) < channels]
+    examples.update(batch.map(partial(read, channels=channels), narrow))
+    batch.check()
+    return [image for image, _ in examples.values()], [mask for _, mask in examples.values()]
+
+
+@grid.command(short_help="Label images or arrays with a trained model.")
+@click.argument("features", type=options.INPUT)
+@click.option("--params", type=options.INPUT_FILE, required=True, help="The model file.")
+@click.option("-o", "--output", type=options.OUTPUT_FOLDER, required=True, help="Folder for masks.")
+@click.option(
+    "--probabilities",
+    type=options.OUTPUT_FOLDER,
+    help="Also write (2,H,W) probabilities here, as .npy, for spcrf refine.",
+)
+@click.option(
+    "--mask-format",
+    type=click.Choice(MASK_FORMATS),
+    help="How to store masks; binary is 0/255.  [default: palette; tiff for a GeoTIFF]",
+)
+@_with_feature_options
+@options.cluster_batch_options
+def predict(
+    features: Path,
+    params: Path,
+    output: Path,
+    probabilities: Path | None,
+    mask_format: str | None,
+    feature_options: FeatureOptions,
+    batch: Batch,
+) -> None:
+    """Label FEATURES, a folder or one file, with a model from `spcrf grid train`.
+
+    \b
+      spcrf grid predict new/ --params model.toml -o predicted/
+    """
+    model = read_model(params)
+    folders = {"mask": output} | ({"probabilities": probabilities} if probabilities else {})
+    options.check_folders(folders, [features])
+    source = Source(features, IMAGE_EXTENSIONS, "features")
+    pairs = batch.pair(source, exclude=list(folders.values()))
+    settings = {"grid": to_toml(model), "mask_format": mask_format, **asdict(feature_options)}
+    batch.make(partial(_predict_one, model, mask_format, feature_options), pairs, folders, settings)
+
+
+def _predict_one(
+    model: GridModel,
+    mask_format: str | None,
+    feature_options: FeatureOptions,
+    pair: Pair,
+    threads: int,
+) -> Products:
+    image = open_image(pair.paths[0])
+    pixels = math.prod(image.shape)
+    check_memory(model.features, model.channels, pixels, "split the image")
+    with reserve(2 * pixels * bytes_per_pixel(model.features, model.channels)):
+        features = read_features(image, feature_options, channels=model.channels)
+        second = model.probability(features, channel_axis=0)
+    valid = ~np.ma.getmaskarray(features[0]) if np.ma.is_masked(features) else None
+    mask_format = mask_format or ("tiff" if image.geo_tags else "palette")
+    mask = encode_mask(second >= 0.5, 2, mask_format, valid=valid, tiff_tags=image.geo_tags)
+    return {
+        "mask": (mask, ".tif" if mask_format == "tiff" else ".png"),
+        "probabilities": (np.array([1 - second, second], np.float32), ".npy"),
+    }
+
+
+grid.add_command(demo)

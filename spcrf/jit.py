@@ -18,7 +18,7 @@ from numba.extending import overload
 # No runtime: kernels allocate nothing, and its atomic reference counts would sit in inner loops.
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
-_inlined_modules = {"spcrf.vectors"}
+_inlined_modules = {__name__, "spcrf.vectors"}  # This one sets the options.
 
 
 def kernel(function: Callable[..., Any]) -> Any:

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 
 from spcrf import vectors as v
-from spcrf.engine.layout import BLOCK, aligned
+from spcrf.engine.layout import BLOCK
+from spcrf.engine.memory import aligned
 from spcrf.engine.routes import Route
 from spcrf.jit import inline, kernel
 

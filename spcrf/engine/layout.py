@@ -1,28 +1,19 @@
 """How the engine lays out memory, so that kernels can work on whole vectors."""
 
-import math
+from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike
+
+from spcrf.engine.memory import aligned
+from spcrf.jit import kernel
 
 BLOCK = 16
 """Kernels take this many consecutive pixels, or vertices, at a time."""
-
-_CACHE_LINE = 64
 
 
 def whole_blocks(count: int) -> int:
     """Round up to a multiple of `BLOCK`."""
     return -(-count // BLOCK) * BLOCK
-
-
-def aligned(
-    shape: tuple[int, ...], dtype: DTypeLike = np.float32, *, zeroed: bool = False
-) -> np.ndarray:
-    """Allocate an array that starts on a cache line, so that no vector straddles two."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    memory = (np.zeros if zeroed else np.empty)(size + _CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
 
 
 def planes(count: int, pixels: int, *, zeroed: bool = False) -> np.ndarray:
@@ -45,4 +36,13 @@ def as_planes(values: np.ndarray) -> np.ndarray:
 
 def take_pixels(rows: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """Copy some of the pixels of `planes` into new ones."""
-    return as_planes(rows.take(pixels, axis=1))
+    taken = planes(len(rows), len(pixels))
+    _take_columns(rows, pixels, taken)
+    return taken
+
+
+@kernel
+def _take_columns(rows: Any, columns: Any, out: Any) -> None:
+    for row in range(len(rows)):
+        for place in range(len(columns)):
+            out[row, place] = rows[row, np.uintp(columns[place])]

@@ -48,10 +48,9 @@ def finish_among(field: Field, pixels: np.ndarray, updates: int) -> float:
     for done in range(updates - 1):
         small.update(receive=done > 0)
     field.bank.absorb(bank)
-    before = small.q[:-1, : len(pixels)]
-    for plane, values in zip(field.q, before, strict=False):
-        plane[pixels] = values
+    for plane, values in zip(field.q, small.q, strict=True):
+        plane[pixels] = values[: len(pixels)]
 
     moved = field.update(send=False)
-    moved -= np.abs(field.q[:-1].take(pixels, axis=1) - before).max(axis=0).sum()
+    moved -= np.abs(take_pixels(field.q, pixels) - small.q)[:-1, : len(pixels)].max(axis=0).sum()
     return moved / field.bank.pixels

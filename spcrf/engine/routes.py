@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from spcrf import vectors as v
-from spcrf.engine.layout import BLOCK, aligned, take_pixels, whole_blocks
+from spcrf.engine.layout import BLOCK, take_pixels, whole_blocks
+from spcrf.engine.memory import aligned
 from spcrf.jit import kernel
 
 _FLAGS = 64  # Marks are scanned this many at a time.
@@ -41,9 +42,10 @@ class Route:
             (*self.neighbours.shape[:2], whole_blocks(len(old_numbers))), np.int32, zeroed=True
         )
         _take_neighbours(self.neighbours, old_numbers, numbers, neighbours)
+        _renumber(vertices.reshape(-1), numbers)
         route = replace(
             self,
-            vertices=numbers.take(vertices),
+            vertices=vertices,
             weights=weights,
             neighbours=neighbours,
             before=take_pixels(self.before, pixels),
@@ -92,6 +94,12 @@ def _take_simplices(
             new_vertices[new_block, corner, new_lane] = vertex
             new_weights[new_block, corner, new_lane] = weights[block, corner, lane]
             touched[np.uintp(vertex)] = 1
+
+
+@kernel
+def _renumber(vertices: Any, numbers: Any) -> None:
+    for entry in range(len(vertices)):
+        vertices[entry] = numbers[np.uintp(vertices[entry])]
 
 
 @kernel

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from spcrf import vectors as v
-from spcrf.engine.layout import BLOCK, aligned, planes, whole_blocks
+from spcrf.engine.layout import BLOCK, planes, whole_blocks
+from spcrf.engine.memory import aligned
 from spcrf.jit import inline, kernel
 
 PROBABILITY_FLOOR = 1e-5

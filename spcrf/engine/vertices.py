@@ -11,7 +11,8 @@ import numpy as np
 
 from spcrf import vectors as v
 from spcrf.engine import simplices
-from spcrf.engine.layout import BLOCK, aligned, whole_blocks
+from spcrf.engine.layout import BLOCK, whole_blocks
+from spcrf.engine.memory import aligned
 from spcrf.jit import inline, kernel
 
 _BUCKET = 8
@@ -36,14 +37,16 @@ def embed(features: np.ndarray, points: int) -> tuple[np.ndarray, np.ndarray, np
     weights = aligned((blocks, corners, BLOCK))
     scratch = tuple(aligned((corners, BLOCK), dtype) for dtype in ("f4", "f4", "i4", "i8"))
 
-    keys = np.empty(vertices.size + 1, np.int64)  # Only the pages that get used take memory.
-    block, count, expected = 0, 1, points
+    keys = aligned((vertices.size + 1,), np.int64)  # Only the pages that get used take memory.
+    block, count, expected = 0, 1, points // 8  # A first guess; the vertices found correct it.
     while block < blocks:
-        table = aligned((2 << (expected + corners * BLOCK).bit_length(),), np.int64, zeroed=True)
+        table = aligned(
+            (1 << (expected * 3 // 2 + 2 * corners * BLOCK).bit_length(),), np.int64, zeroed=True
+        )
         block, count = _embed_blocks(
             features, scales, steps, table, keys, count, block, vertices, weights, scratch
         )
-        expected = max(len(table) // 2, count * blocks // block)
+        expected = max(len(table), count * blocks // block)
 
     neighbours = aligned((corners, 2, whole_blocks(count)), np.int32, zeroed=True)
     _link_neighbours(table, keys[:count], steps, neighbours)

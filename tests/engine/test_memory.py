@@ -1,0 +1,17 @@
+import numpy as np
+
+from spcrf.engine.memory import aligned
+
+
+def test_a_block_is_reused_only_when_its_last_view_is_gone():
+    first = aligned((1 << 18,))
+    address, view = first.ctypes.data, first[5:].view(np.int32)
+    del first
+    second = aligned((1 << 18,))
+    assert not np.shares_memory(second, view)
+    view[:] = 7
+    del view
+    third = aligned((200_000,), zeroed=True)
+    assert third.ctypes.data == address
+    assert address % 64 == 0
+    assert not third.any()

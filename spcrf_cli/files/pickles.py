@@ -105,6 +105,7 @@ def _tensor(storage: _Array, offset: int, shape: tuple, strides: tuple, *_: Any)
 _STAND_INS = {
     "collections.OrderedDict": OrderedDict,
     "_codecs.encode": _encode,
+    "__builtin__.bytes": lambda: b"",
     "numpy.dtype": _Dtype,
     "numpy.ndarray": None,
     "numpy.core.multiarray._reconstruct": _Array,

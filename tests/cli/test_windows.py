@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+import tifffile
+
+from spcrf import InputError
+from spcrf_cli.files import windows
+from spcrf_cli.files.arrays import open_arrays
+from spcrf_cli.files.tiff import open_tiff
+
+SHAPE = (5, 37, 50)
+GREY = {"photometric": "minisblack"}
+TIFF_LAYOUTS = {
+    "raw pages": {},
+    "raw, big-endian": {"byteorder": ">"},
+    "pages": {"compression": "zlib", "rowsperstrip": 8},
+    "planes": {"compression": "lzw", "planarconfig": "separate", "rowsperstrip": 5},
+    "interleaved": {"compression": "zstd", "planarconfig": "contig", "predictor": True},
+    "tiled planes": {"compression": "zlib", "planarconfig": "separate", "tile": (16, 16)},
+    "tiled, interleaved": {"planarconfig": "contig", "tile": (16, 32), "bigtiff": True},
+    "tiled volume": {"volumetric": True, "tile": (2, 16, 16), "compression": "zlib"},
+}
+
+
+def assert_reads_like(stored, array, rng):
+    assert (stored.shape, stored.dtype) == (array.shape, array.dtype)
+    indices = [..., 1, -1, (..., 2), (slice(None), slice(3, 3))]
+    for _ in range(20):
+        bounds = (np.sort(rng.integers(0, size + 2, 2)) for size in array.shape)
+        indices.append(tuple(slice(*ends, rng.choice([1, 1, 3])) for ends in bounds))
+    for index in indices:
+        np.testing.assert_array_equal(stored[index], array[index], strict=True)
+
+
+@pytest.mark.parametrize("mapped_bytes", [64, 1000, 2**26])
+@pytest.mark.parametrize(("order", "dtype"), [("C", "<f4"), ("F", ">f4")])
+def test_npy_windows(tmp_path, rng, monkeypatch, order, dtype, mapped_bytes):
+    monkeypatch.setattr(windows, "MAPPED_BYTES", mapped_bytes)
+    array = rng.random((4, 9, 20), np.float32)
+    np.save(tmp_path / "a.npy", array.astype(dtype, order))
+    assert_reads_like(open_arrays(tmp_path / "a.npy"), array, rng)
+
+
+@pytest.mark.parametrize("layout", TIFF_LAYOUTS)
+def test_tiff_windows(tmp_path, rng, layout):
+    array = rng.random(SHAPE, np.float32)
+    if "interleaved" in layout:
+        array = np.moveaxis(array, 0, -1)
+    tifffile.imwrite(tmp_path / "a.tif", array, **GREY, **TIFF_LAYOUTS[layout])
+    assert_reads_like(open_tiff(tmp_path / "a.tif").pixels, array, rng)
+
+
+def test_a_tiff_appended_page_by_page(tmp_path, rng):
+    array = rng.random(SHAPE, np.float32)
+    for page in array:
+        tifffile.imwrite(tmp_path / "a.tif", page, append=True)
+    assert_reads_like(open_tiff(tmp_path / "a.tif").pixels, array, rng)
+
+
+@pytest.mark.parametrize("layout", TIFF_LAYOUTS)
+def test_a_cut_tiff_never_passes_for_a_smaller_one(tmp_path, rng, layout):
+    path, array = tmp_path / "a.tif", rng.random(SHAPE, np.float32)
+    tifffile.imwrite(path, array, metadata=None, **GREY, **TIFF_LAYOUTS[layout])
+    whole = path.read_bytes()
+    for size in np.linspace(len(whole) // 3, len(whole) * 0.9, 6, dtype=int):
+        path.write_bytes(whole[:size])
+        with pytest.raises(InputError, match="cut short"):
+            open_tiff(path).pixels[:, 1:]

@@ -13,7 +13,9 @@ import click
 
 from spcrf import InputError
 from spcrf_cli.batch import Batch
+from spcrf_cli.files.activations import Background
 from spcrf_cli.files.images import ImageOptions
+from spcrf_cli.files.scores import ScoreOptions
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -158,6 +160,41 @@ with_image_options = gather(
         metavar="Z,Y,X",
         callback=_check_spacing,
         help="Read volumes, whose voxels have this size.",
+    ),
+)
+
+
+# Passes `score_options`.
+with_score_options = gather(
+    "score_options",
+    ScoreOptions,
+    click.option(
+        "--scores-are",
+        type=click.Choice(["probabilities", "logits", "sigmoids", "labels"]),
+        help="What the scores are, where their values leave it open.",
+    ),
+    click.option(
+        "--class-axis",
+        type=int,
+        metavar="0|-1",
+        help="Whether classes come first or last, where the sizes leave it open.",
+    ),
+    click.option(
+        "--fit",
+        type=click.Choice(["stretch", "crop"]),
+        help="For scores of another aspect: was the image stretched, or padded?",
+    ),
+    number_option("confidence", float, "For labels: the probability that one is right."),
+    number_option("unknown", int, "For labels: the value of unlabelled pixels."),
+    click.option("--key", help="The array to take from a file that holds several."),
+    click.option(
+        "--background",
+        type=Background.parse,
+        metavar="X|power:X|included",
+        help="For class activation maps: the background's score.",
+    ),
+    click.option(
+        "--allow-pickle", is_flag=True, help="Load any pickle, which lets the file run code."
     ),
 )
 

@@ -4,7 +4,10 @@ Bands are thin, so a few shifted comparisons of whole arrays beat a distance tra
 scoring needs neither Numba nor SciPy, whose imports take longer than a folder of masks.
 """
 
+import functools
+import itertools
 import math
+import operator
 
 import numpy as np
 
@@ -22,23 +25,43 @@ def label_boundary(labels: np.ndarray) -> np.ndarray:
     return boundary
 
 
-def within(seeds: np.ndarray, width: float) -> np.ndarray:
-    """Mark the pixels at a Euclidean distance below `width` from a seed."""
-    return squared_distance(seeds, width) < math.ceil(width**2)
+def within(seeds: np.ndarray, width: int) -> np.ndarray:
+    """Mark the pixels at a Euclidean distance below `width` from a seed.
+
+    A ball is a bundle of rows. The seeds grow along their rows a pixel at a time, and each length
+    is stamped onto the other rows that need it, eight pixels to a byte.
+    """
+    # With this margin, a step along any axis is a shift of the flat array.
+    margins = [min(width, side) - 1 for side in seeds.shape]
+    shape = [side + margin for side, margin in zip(seeds.shape, margins, strict=True)]
+    shape[-1] += -shape[-1] % 8
+    padded, inside = np.zeros(shape, bool), tuple(map(slice, seeds.shape))
+    padded[inside] = seeds
+
+    grown, band = padded.ravel(), np.zeros(padded.size // 8, np.uint8)
+    for reach, shifts in enumerate(_ball_rows(width, tuple(margins), padded.strides)):
+        if reach:
+            previous = grown.copy()
+            grown[1:] |= previous[:-1]
+            grown[:-1] |= previous[1:]
+        if shifts:
+            bits = np.packbits(grown)
+        for shift in shifts:
+            band[shift:] |= bits[: len(bits) - shift]
+            band[: len(bits) - shift] |= bits[shift:]
+    return np.unpackbits(band).view(bool).reshape(shape)[inside]
 
 
-def squared_distance(seeds: np.ndarray, limit: float) -> np.ndarray:
-    """Return the squared distance to the nearest seed, which is exact below `limit`."""
-    far = math.ceil(limit**2)
-    distance = ~seeds * np.min_scalar_type(2 * far).type(far)
-    for axis in range(seeds.ndim):
-        previous = distance.copy()
-        for step in range(1, min(math.ceil(limit), seeds.shape[axis])):
-            here, there = _shifted(axis, step)
-            further = previous + step**2
-            np.minimum(distance[here], further[there], out=distance[here])
-            np.minimum(distance[there], further[here], out=distance[there])
-    return distance
+@functools.lru_cache
+def _ball_rows(width: int, margins: tuple[int, ...], strides: tuple[int, ...]) -> list[list[int]]:
+    """For each half-length, list the ball's rows from its centre on, as shifts in bytes of bits."""
+    rows: list[list[int]] = [[] for _ in range(margins[-1] + 1)]
+    for offset in itertools.product(*(range(-margin, margin + 1) for margin in margins[:-1])):
+        room = width**2 - 1 - sum(step**2 for step in offset)
+        shift = sum(map(operator.mul, offset, strides)) // 8
+        if room >= 0 and shift >= 0:
+            rows[min(math.isqrt(room), margins[-1])].append(shift)
+    return rows
 
 
 def rim(labels: np.ndarray, depth: int) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spcrf.errors import InputError
-from spcrf.metrics.bands import label_boundary, rim, squared_distance
+from spcrf.metrics.bands import label_boundary, rim, within
 from spcrf.metrics.contours import match_contours
 from spcrf.metrics.figures import BASIC_FIGURES, CONTOUR, RIM, WHOLE, Zone, find_figure
 from spcrf.metrics.labels import (
@@ -65,7 +65,7 @@ class Scorer:
             raise InputError(f"`void=` takes an id up to {LARGEST_ID}, or None, not {void!r}.")
         zones = [WHOLE, *(find_figure(name).zone for name in self.figures), *widths]
         self.zones = tuple(dict.fromkeys(zones))
-        self.void = void
+        self.void = UNLABELLED if void is None else void
         self.classes = classes
         self.confusion = confusion
         self.two_tone = two_tone
@@ -78,33 +78,42 @@ class Scorer:
             labels = from_two_tone(labels)
         if self._label_map:
             labels = self._label_map(labels)
+        if self.classes is not None:
+            is_beyond = (labels >= self.classes) & (labels != self.void)
+            if is_beyond.any():
+                unknown = labels[is_beyond].max()
+                raise InputError(
+                    f"The truth holds the id {unknown}, but there are {self.classes} classes. "
+                    f"If it marks unlabelled pixels, pass `void={unknown}`; if the truth numbers "
+                    "its classes differently, pass `label_map=`."
+                )
 
         bands: dict[Zone, np.ndarray] = {}
         if widths := [zone for zone in self.zones if not isinstance(zone, str)]:
-            distance = squared_distance(label_boundary(labels), max(widths))
-            bands = {width: distance < width**2 for width in widths}
+            boundary = label_boundary(labels)
+            bands = {width: within(boundary, int(width)) for width in widths}
         if RIM in self.zones:
             bands[RIM] = _rim(labels)
         return Truth(labels, bands)
 
-    def count(self, prediction: ArrayLike, truth: Truth, classes: int | None = None) -> Counts:
-        """Count one predicted mask. Give `classes` if the prediction shows how many there are."""
+    def count(self, prediction: ArrayLike, truth: Truth) -> Counts:
+        """Count one predicted mask."""
         predicted = as_labels(prediction)
         if predicted.shape != truth.labels.shape:
             raise InputError(
                 f"The prediction has shape {predicted.shape} and its truth {truth.labels.shape}. "
                 "Save masks at the truth's size, or give the scores, which are resized."
             )
-        classes = self.classes or classes
         runs = _Runs(truth.labels, predicted)
-        true_ids = self._true_classes(truth.labels.take(runs.starts), classes)
-        is_scored = true_ids >= 0
-        predicted_ids = self._predicted_classes(predicted.take(runs.starts), is_scored, classes)
+        true_ids = self.without_void(truth.labels.take(runs.starts))
+        predicted_ids = self._predicted_classes(predicted.take(runs.starts), true_ids >= 0)
         size = max(true_ids.max(), predicted_ids.max()) + 1
-        hit_ids = np.where(true_ids == predicted_ids, true_ids, UNLABELLED)
+        # Bin 0 takes what belongs to no class.
+        true_bins, predicted_bins = (np.intp(1) + ids for ids in (true_ids, predicted_ids))
+        hit_bins = true_bins * (true_ids == predicted_ids)
 
-        def total(ids: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-            return np.bincount(ids + 1, pixels, size + 1)[1:]
+        def total(bins: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+            return np.bincount(bins, pixels, size + 1)[1:]
 
         def tally(zone: Zone) -> ArrayLike:
             if zone == CONTOUR:
@@ -116,8 +125,8 @@ class Scorer:
             else:
                 pixels = runs.lengths if zone == WHOLE else runs.inside(truth.bands[zone])
                 in_truth = in_prediction = in_both = pixels
-            hits = total(hit_ids, in_both)
-            return [hits, total(true_ids, in_truth), hits, total(predicted_ids, in_prediction)]
+            hits = total(hit_bins, in_both)
+            return [hits, total(true_bins, in_truth), hits, total(predicted_bins, in_prediction)]
 
         tallies = np.array([tally(zone) for zone in self.zones])
         present = np.flatnonzero(tallies[0].any(axis=0))
@@ -127,31 +136,19 @@ class Scorer:
             _confusion(true_ids, predicted_ids, runs.lengths) if self.confusion else None,
         )
 
-    def _true_classes(self, ids: np.ndarray, classes: int | None) -> np.ndarray:
-        ids = ids.astype(np.intp)
-        if self.void is not None:
-            ids[ids == self.void] = UNLABELLED
-        if classes is not None and ids.max() >= classes:
-            raise InputError(
-                f"The truth holds the id {ids.max()}, but there are {classes} classes. If it marks "
-                f"unlabelled pixels, pass `void={ids.max()}`; if the truth numbers its classes "
-                "differently, pass `label_map=`."
-            )
-        return ids
+    def without_void(self, ids: np.ndarray) -> np.ndarray:
+        """Return a signed copy of some ids, in which void is `UNLABELLED`."""
+        return np.where(ids == self.void, np.int32(UNLABELLED), ids)
 
-    def _predicted_classes(
-        self, ids: np.ndarray, is_scored: np.ndarray, classes: int | None
-    ) -> np.ndarray:
+    def _predicted_classes(self, ids: np.ndarray, is_scored: np.ndarray) -> np.ndarray:
         """A void prediction misses the true class, and is no class itself."""
-        ids = np.where(is_scored, ids.astype(np.intp), UNLABELLED)
-        if self.void is not None:
-            ids[ids == self.void] = UNLABELLED
-        if classes is not None:
-            ids[ids == void_for(classes)] = UNLABELLED
-            if ids.max() >= classes:
+        ids = np.where(is_scored, self.without_void(ids), UNLABELLED)
+        if self.classes is not None:
+            ids[ids == void_for(self.classes)] = UNLABELLED
+            if ids.max() >= self.classes:
                 raise InputError(
-                    f"The prediction holds the id {ids.max()}, but there are {classes} classes. "
-                    "Its ids must be those of the truth's classes, from 0."
+                    f"The prediction holds the id {ids.max()}, but there are {self.classes} "
+                    "classes. Check `classes=`, or read a score map with `scores_are=`."
                 )
         return ids
 
@@ -168,17 +165,16 @@ class _Runs:
         is_edge = np.ones(first.size + 1, bool)
         np.not_equal(first[1:], first[:-1], out=is_edge[1:-1])
         is_edge[1:-1] |= second[1:] != second[:-1]
-        self.edges = np.flatnonzero(is_edge)
-        self.starts = self.edges[:-1]
-        self.lengths = np.diff(self.edges)
+        edges = np.flatnonzero(is_edge)
+        self.starts, self.lengths = edges[:-1], edges[1:] - edges[:-1]
 
     def inside(self, mask: np.ndarray) -> np.ndarray:
         """Return how many of each run's pixels lie in a mask."""
-        return np.diff(np.searchsorted(np.flatnonzero(mask), self.edges))
+        return np.add.reduceat(mask.ravel().view(np.uint8), self.starts, dtype=np.uint32)
 
     def expand(self, ids: np.ndarray) -> np.ndarray:
         """Return the mask that has one id for each run."""
-        return np.repeat(ids.astype(np.int32), self.lengths).reshape(self.shape)
+        return np.repeat(ids, self.lengths).reshape(self.shape)
 
 
 def _rim(labels: np.ndarray) -> np.ndarray:
@@ -189,6 +185,8 @@ def _confusion(
     true_ids: np.ndarray, predicted_ids: np.ndarray, lengths: np.ndarray
 ) -> dict[tuple[int, int], int]:
     both = (true_ids >= 0) & (predicted_ids >= 0)
-    keys, places = np.unique(true_ids[both] << 16 | predicted_ids[both], return_inverse=True)
+    keys, places = np.unique(
+        true_ids[both].astype(np.int64) << 16 | predicted_ids[both], return_inverse=True
+    )
     pixels = np.bincount(places, lengths[both])
     return {divmod(int(key), 1 << 16): int(n) for key, n in zip(keys, pixels, strict=True)}

@@ -8,7 +8,7 @@ from PIL import Image
 
 from spcrf.metrics.bands import label_boundary, within
 
-TINT = 125  # opacity, of 255
+TINT, DIMMING = 130, 80  # opacities, of 255
 SATURATION = 0.3  # of the image under the tints, whose own colours would muddy them
 _GOLDEN_TURN = 0.381966  # successive hues never line up
 _FIRST_COLORS = (
@@ -21,7 +21,7 @@ def class_colors() -> np.ndarray:
     """Return (256, 3) colours that stand out on photographs. Larger ids wrap around."""
     colors = [tuple(bytes.fromhex(color)) for color in _FIRST_COLORS.split()]
     for index in range(len(colors), 256):
-        rgb = colorsys.hls_to_rgb(index * _GOLDEN_TURN % 1, (0.5, 0.68, 0.4)[index % 3], 0.9)
+        rgb = colorsys.hls_to_rgb(index * _GOLDEN_TURN % 1, (0.62, 0.78, 0.48)[index % 3], 0.85)
         colors.append(tuple(round(255 * band) for band in rgb))
     return np.array(colors, np.uint8)
 
@@ -38,6 +38,7 @@ def as_picture(image: np.ndarray) -> Image.Image:
 def tints(labels: np.ndarray, valid: np.ndarray | None = None) -> Image.Image:
     """Return a translucent layer that colours and outlines each class, and dims class 0."""
     table = np.column_stack([class_colors(), np.full(256, TINT, np.uint8)])
+    table[0, 3] = DIMMING
     layer = table.take(labels.astype(np.uint8), axis=0)
     outline = within(label_boundary(labels), 1 + max(labels.shape) // 800) & (labels != 0)
     layer[..., 3][outline] = 255

@@ -3,10 +3,12 @@ import tracemalloc
 import numpy as np
 import pytest
 from pytest import approx  # noqa: PT013
+from scipy.ndimage import distance_transform_edt
 
 import spcrf
 from spcrf import InputError, evaluate
 from spcrf.metrics import FIGURES
+from spcrf.metrics.bands import within
 from tests.metrics import reference
 from tests.metrics.reference import random_mask
 
@@ -125,6 +127,14 @@ def test_figures_match_their_definitions(rng, shape):
     labels = np.unique(truths[0])[:-1]
     scores = [reference.f_score(predictions[0], truths[0], label) for label in labels]
     assert result.per_image("boundary_f")[0] == approx(np.mean(scores))
+
+
+def test_bands_are_euclidean_for_any_shape(rng):
+    for _ in range(150):
+        seeds = rng.random(rng.integers(1, 20, rng.integers(1, 4))) < 0.01
+        seeds.flat[rng.integers(seeds.size)] = True
+        width = int(rng.integers(1, 25))
+        assert np.array_equal(within(seeds, width), distance_transform_edt(~seeds) < width)
 
 
 def test_a_mask_without_boundaries_adds_nothing_to_the_trimap(rng):

@@ -1,0 +1,86 @@
+"""`spcrf evaluate`: folders of predictions against ground truth."""
+
+import logging
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import click
+
+from spcrf.metrics import BASIC_FIGURES, FIGURES
+from spcrf_cli import options
+from spcrf_cli.batch import Batch
+from spcrf_cli.files.truth import TruthFolder, with_truth
+from spcrf_cli.records import Output
+from spcrf_cli.report import tables
+from spcrf_cli.report.comparison import REPORT_WIDTHS
+from spcrf_cli.scoring import Scoring
+
+log = logging.getLogger("spcrf")
+
+
+@click.command()
+@click.argument("predictions", nargs=-1, required=True, type=options.INPUT)
+@with_truth
+@click.option("--per-class", is_flag=True, help="Also give the figures of each class.")
+@click.option("--boundary", is_flag=True, help="Also give Boundary IoU and boundary F-score.")
+@click.option("--intervals", is_flag=True, help="Give a 95% interval for each change.")
+@click.option(
+    "--trimap-widths",
+    type=options.Numbers(int),
+    metavar="W,W,...",
+    help="Also give trimap IoU at these widths, besides 5.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table.")
+@click.option("--csv", type=options.OUTPUT_FILE, help="Write each image's figures here.")
+@click.option("--html", type=options.OUTPUT_FILE, help="Write a report to look at here.")
+@click.option("--images", type=options.INPUT, help="The images, for the report's pictures.")
+@options.batch_options
+def evaluate(
+    predictions: Sequence[Path],
+    truth: TruthFolder,
+    per_class: bool,
+    boundary: bool,
+    intervals: bool,
+    trimap_widths: Sequence[int] | None,
+    as_json: bool,
+    csv: Path | None,
+    html: Path | None,
+    images: Path | None,
+    batch: Batch,
+) -> None:
+    """Score PREDICTIONS, each a folder or a file of masks or scores, against the truth.
+
+    Changes are from the first of them, so put the network's own scores there.
+
+    \b
+      spcrf evaluate scores/ masks/ --truth labels/
+      spcrf evaluate scores/ masks/ --truth labels/ --html report.html --images images/
+    """
+    if images and not html:
+        raise click.UsageError("--images is for the report: give --html FILE too")
+    if intervals and len(predictions) < 2:
+        raise click.UsageError("--intervals compares predictions: give at least two folders")
+    for path in filter(None, (csv, html)):
+        Output.at(path).check(overwrite=batch.overwrite)
+
+    scoring = Scoring(
+        batch,
+        predictions,
+        truth,
+        figures=FIGURES if boundary or html else BASIC_FIGURES,
+        trimap_widths=trimap_widths or (REPORT_WIDTHS if html else ()),
+        confusion=bool(html),
+    )
+    photographs = scoring.find_images(images) if images else {}
+    comparison = scoring.run()
+
+    click.echo((tables.as_json if as_json else tables.as_text)(comparison, per_class, intervals))
+    if csv:
+        Output.at(csv).write(tables.as_csv(comparison), overwrite=batch.overwrite)
+    if html:
+        from spcrf_cli.report.page import as_html
+
+        page = as_html(comparison, partial(scoring.example, photographs))
+        Output.at(html).write(page, overwrite=batch.overwrite)
+        log.info(f"Wrote {html}")

@@ -1,0 +1,97 @@
+"""A folder of ground truth, and the options that say what its values mean."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from spcrf import InputError
+from spcrf.metrics.evaluation import Void
+from spcrf.metrics.figures import MEAN_RULES
+from spcrf.metrics.labels import LARGEST_ID
+from spcrf_cli import options
+from spcrf_cli.files.classes import Classes, read_classes, read_label_map
+from spcrf_cli.files.masks import MASK_SUFFIXES, read_mask
+from spcrf_cli.files.pairing import Source
+
+
+@dataclass
+class TruthFolder:
+    root: Path
+    void: Void = "auto"
+    classes_file: Path | None = None
+    label_map_file: Path | None = None
+    mean_over: str = "truth"
+
+    @property
+    def source(self) -> Source:
+        return Source(self.root, MASK_SUFFIXES, "true mask")
+
+    @cached_property
+    def classes(self) -> Classes:
+        return read_classes(self.classes_file) if self.classes_file else Classes(())
+
+    def rules(self) -> dict[str, Any]:
+        """Return the keywords that `spcrf.evaluate` and `spcrf.tune` take for this truth."""
+        return {
+            "void": self.void,
+            "classes": len(self.classes.names) or None,
+            "label_map": read_label_map(self.label_map_file) if self.label_map_file else None,
+        }
+
+    def read(self, path: Path) -> np.ndarray:
+        return read_mask(path, self.classes.colors)
+
+
+def readable(read: Callable[[Path], np.ndarray], paths: Iterable[Path]) -> Iterator[np.ndarray]:
+    """Yield the masks that can be read, for a decision. The batch itself reports the others."""
+    for path in paths:
+        with suppress(InputError):
+            yield read(path)
+
+
+def _parse_void(ctx: click.Context, param: click.Parameter, text: str | None) -> Void:
+    if text is None or text.lower() == "none":
+        return "auto" if text is None else None
+    with suppress(ValueError):
+        if int(text) <= LARGEST_ID:
+            return int(text)
+    raise click.BadParameter(f"expected an id up to {LARGEST_ID}, or none, not {text!r}")
+
+
+# Passes `truth`.
+with_truth = options.gather(
+    "truth",
+    TruthFolder,
+    click.option("--truth", "root", type=options.INPUT, required=True, help="The true masks."),
+    click.option(
+        "--void",
+        metavar="N|none",
+        callback=_parse_void,
+        help="The id of unlabelled pixels.  [default: 255, unless masks hold only 0 and 255]",
+    ),
+    click.option(
+        "--classes",
+        "classes_file",
+        type=options.INPUT_FILE,
+        help="One class a line, in id order: a name, then R G B for colour masks.",
+    ),
+    click.option(
+        "--label-map",
+        "label_map_file",
+        type=options.INPUT_FILE,
+        help="Translate the truth's ids by lines such as '7 0' or '0 void'.",
+    ),
+    click.option(
+        "--mean-over",
+        type=click.Choice(MEAN_RULES),
+        default="truth",
+        show_default=True,
+        help="Average over the classes in the truth, or also over those only predicted.",
+    ),
+)

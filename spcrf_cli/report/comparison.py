@@ -1,0 +1,70 @@
+"""Several folders of predictions, scored against one truth."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from spcrf.metrics import Difference, Evaluation, compare
+
+REPORT_WIDTHS = (1, 2, 3, 5, 7, 10, 15, 20)  # of the trimap curve
+
+
+class Example(NamedTuple):
+    """One image in 0..255, if there is one, and its masks. Negative ids are void."""
+
+    image: np.ndarray | None
+    truth: np.ndarray
+    before: np.ndarray
+    after: np.ndarray
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The `results` of the folders called `names`. The first is the one to beat."""
+
+    names: Sequence[str]
+    results: Sequence[Evaluation]
+    stems: Sequence[str]
+    class_names: Sequence[str] = ()
+
+    @property
+    def figures(self) -> tuple[str, ...]:
+        return self.results[0].scorer.figures
+
+    @cached_property
+    def classes(self) -> list[int]:
+        """The ids that occur in the truth or in any prediction."""
+        seen = (np.flatnonzero(each.true_pixels + each.predicted_pixels) for each in self.results)
+        return sorted({int(label) for labels in seen for label in labels})
+
+    @cached_property
+    def differences(self) -> list[dict[str, Difference]]:
+        """For each folder after the first, how each figure has changed."""
+        first, *others = self.results
+        return [{name: compare(first, other, name) for name in self.figures} for other in others]
+
+    def class_name(self, label: int) -> str:
+        return self.class_names[label] if label < len(self.class_names) else f"class {label}"
+
+    def per_class(self, figure: str = "mean_iou") -> np.ndarray:
+        """Return a row for each folder and a column for each of `classes`."""
+        table = np.full((len(self.results), self.classes[-1] + 1), np.nan)
+        for row, result in zip(table, self.results, strict=True):
+            values = result.per_class(figure)[: len(row)]
+            row[: len(values)] = values
+        return table[:, self.classes]
+
+    def method(self) -> str:
+        """Say what the figures are of."""
+        first = self.results[0]
+        in_truth = np.count_nonzero(first.true_pixels)
+        classes = (
+            f"the {in_truth} {'class' if in_truth == 1 else 'classes'} in the truth"
+            if first.mean_over == "truth"
+            else "the classes in the truth or the prediction"
+        )
+        images = f"{len(self.stems):,} {'image' if len(self.stems) == 1 else 'images'}"
+        return f"Percent, from counts pooled over {images}; means over {classes}."

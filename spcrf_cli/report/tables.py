@@ -1,0 +1,119 @@
+"""A comparison as a table for the terminal, as JSON and as CSV."""
+
+import csv
+import io
+import json
+import math
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from spcrf.metrics import FIGURES, Difference
+from spcrf_cli.report.comparison import Comparison
+
+JSON_FORMAT = 1
+
+
+def number(value: float, sign: str = "") -> str:
+    return "-" if math.isnan(value) else f"{value:{sign}z.2f}"
+
+
+def interval(difference: Difference) -> str:
+    if math.isnan(difference.low):
+        return "-"
+    return f"{number(difference.low, '+')} to {number(difference.high, '+')}"
+
+
+def as_text(comparison: Comparison, per_class: bool, intervals: bool) -> str:
+    figures, first = comparison.figures, comparison.results[0]
+    rows = [["", *(FIGURES[figure].title for figure in figures)]]
+    for index, (name, result) in enumerate(zip(comparison.names, comparison.results, strict=True)):
+        rows.append([name, *(number(result[figure]) for figure in figures)])
+        if index:
+            rows.append(["  change", *(number(result[f] - first[f], "+") for f in figures)])
+        if index and intervals:
+            differences = comparison.differences[index - 1].values()
+            rows.append(["  95% interval", *map(interval, differences)])
+    parts = [_aligned(rows), comparison.method()]
+    if len(first.trimap_curve) > 1:
+        curves = [result.trimap_curve for result in comparison.results]
+        rows = [["Trimap IoU", *comparison.names]]
+        rows += [[f"width {w}", *(number(curve[w]) for curve in curves)] for w in curves[0]]
+        parts.insert(0, _aligned(rows))
+    if per_class:
+        rows = [["IoU", *comparison.names]]
+        for label, scores in zip(comparison.classes, comparison.per_class().T, strict=True):
+            rows.append([comparison.class_name(label), *map(number, scores)])
+        parts.insert(0, _aligned(rows))
+    return "\n\n".join(parts)
+
+
+def as_json(comparison: Comparison, per_class: bool, intervals: bool) -> str:
+    entries: list[dict[str, Any]] = []
+    for name, result in zip(comparison.names, comparison.results, strict=True):
+        entries.append({"name": name} | {f: _plain(result[f]) for f in comparison.figures})
+        if len(curve := result.trimap_curve) > 1:
+            entries[-1]["trimap_curve"] = {width: _plain(iou) for width, iou in curve.items()}
+    if intervals:
+        for entry, differences in zip(entries[1:], comparison.differences, strict=True):
+            entry["differences"] = {
+                figure: {key: _plain(value) for key, value in difference._asdict().items()}
+                for figure, difference in differences.items()
+            }
+    if per_class:
+        keys = {f: {"mean_iou": "iou", "average": "accuracy"}.get(f, f) for f in comparison.figures}
+        tables = {key: comparison.per_class(f) for f, key in keys.items() if f != "global"}
+        for row, entry in enumerate(entries):
+            entry["classes"] = [
+                {"id": label, "name": comparison.class_name(label)}
+                | {key: _plain(table[row, column]) for key, table in tables.items()}
+                for column, label in enumerate(comparison.classes)
+            ]
+    first = comparison.results[0]
+    document = {
+        "format_version": JSON_FORMAT,
+        "images": len(comparison.stems),
+        "void": first.scorer.void if first.scorer.void >= 0 else None,
+        "mean_over": first.mean_over,
+        "results": entries,
+    }
+    return json.dumps(document, indent=2)
+
+
+def as_csv(comparison: Comparison) -> bytes:
+    """Return a row for each image and folder, with the mark that makes Excel read it as UTF-8."""
+    file = io.StringIO()
+    writer = csv.writer(file)
+    writer.writerow(["image", "name", *comparison.figures])
+    for name, result in zip(comparison.names, comparison.results, strict=True):
+        table = np.column_stack([result.per_image(figure) for figure in comparison.figures])
+        for stem, values in zip(comparison.stems, table, strict=True):
+            cells = ("" if math.isnan(value) else f"{value:.4f}" for value in values)
+            writer.writerow([_inert(stem), _inert(name), *cells])
+    return file.getvalue().encode("utf-8-sig", "backslashreplace")
+
+
+def _inert(text: str) -> str:
+    """Keep a spreadsheet from running a name as a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _plain(value: float) -> float | None:
+    return None if math.isnan(value) else float(value)
+
+
+def _aligned(rows: Sequence[Sequence[str]]) -> str:
+    rows = [[cell if cell.isprintable() else repr(cell)[1:-1] for cell in row] for row in rows]
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        numbers = (gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))
+        lines.append("   ".join([row[0] + gaps[0], *numbers]))
+    return "\n".join(lines)
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)

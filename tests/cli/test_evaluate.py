@@ -1,0 +1,180 @@
+import csv
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+from spcrf_cli.files.masks import encode_mask
+from spcrf_cli.main import cli
+
+TRUTH = np.array([[0, 0, 0, 1, 1, 1]] * 4, np.uint8)
+SHIFTED = np.array([[0, 0, 1, 1, 1, 1]] * 4, np.uint8)
+SHIFTED_IOU = 100 * (2 / 3 + 3 / 4) / 2
+
+
+@pytest.fixture(autouse=True)
+def folders(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for stem in "a", "deep/b":
+        save(f"truth/{stem}.png", TRUTH)
+        save(f"before/{stem}.png", SHIFTED)
+        save(f"after/{stem}.png", TRUTH)
+
+
+def save(name, values):
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.suffix == ".npy":
+        np.save(path, values)
+    elif path.suffix == ".tif":
+        path.write_bytes(encode_mask(values, 9, "tiff"))
+    else:
+        Image.fromarray(np.uint8(values)).save(path)
+
+
+def run(command, status=0):
+    result = CliRunner().invoke(cli, ["evaluate", *command.split()], catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def results(command):
+    return json.loads(run(f"{command} --json").stdout)["results"]
+
+
+def test_json_follows_the_order_of_the_arguments():
+    after, before = results("after before --truth truth")
+    assert after == {"name": "after"} | dict.fromkeys(
+        ["global", "average", "mean_iou", "trimap_iou"], 100
+    )
+    assert (before["name"], before["mean_iou"]) == ("before", pytest.approx(SHIFTED_IOU))
+
+
+def test_the_table_shows_changes_classes_and_its_rule():
+    Path("classes.txt").write_text("空\nroad\n", encoding="utf-8")
+    options = "--classes classes.txt --per-class --intervals --trimap-widths 1"
+    text = run(f"before after --truth truth {options}").stdout
+    rows = [line.split() for line in text.splitlines()]
+    assert ["空", "66.67", "100.00"] in rows
+    assert ["width", "1", "25.00", "100.00"] in rows
+    assert ["change", "+16.67", "+16.67", "+29.17", "+29.17"] in rows
+    assert "+29.17 to +29.17" in text
+    assert "2 images; means over the 2 classes in the truth" in text
+
+
+def test_json_holds_everything_that_is_asked_for():
+    options = "--per-class --intervals --boundary --trimap-widths 1,2"
+    before, after = results(f"before after --truth truth {options}")
+    assert [entry["iou"] for entry in before["classes"]] == pytest.approx([200 / 3, 75])
+    assert list(before["trimap_curve"]) == ["1", "2", "5"]
+    assert (after["boundary_iou"], after["boundary_f"]) == (100, 100)
+    assert after["differences"]["mean_iou"]["low"] == pytest.approx(100 - SHIFTED_IOU)
+
+
+def test_an_undefined_figure_is_null():
+    save("flat.png", np.zeros_like(TRUTH))
+    assert results("flat.png --truth flat.png")[0]["trimap_iou"] is None
+
+
+def test_csv_has_each_image_and_no_formula():
+    for folder in "truth", "before":
+        save(f"{folder}/=1+1,é.png", TRUTH)
+    run("before --truth truth --csv out/rows.csv")
+    rows = list(csv.DictReader(Path("out/rows.csv").read_text("utf-8-sig").splitlines()))
+    assert {row["image"]: row["mean_iou"] for row in rows} == {
+        "'=1+1,é": "100.0000",
+        "a": "70.8333",
+        "deep/b": "70.8333",
+    }
+
+
+def test_only_its_own_files_are_replaced():
+    for _ in range(2):
+        run("before --truth truth --csv rows.csv")
+    Path("notes.csv").write_text("mine")
+    assert "--overwrite" in run("before --truth truth --csv notes.csv", status=2).stderr
+    assert Path("notes.csv").read_text() == "mine"
+
+
+@pytest.mark.parametrize("missing", ["before/a.png", "after/a.png", "truth/a.png"])
+def test_folders_must_cover_the_same_files(missing):
+    Path(missing).unlink()
+    result = run("before after --truth truth --stamp done", status=1)
+    assert "a.png" in result.stderr
+    assert not result.stdout
+    assert not Path("done").exists()
+
+
+def test_spare_truth_is_noted_and_endings_are_paired():
+    for stem in "a", "deep/b", "c":
+        save(f"more/{stem}_GT.bmp", TRUTH)
+    result = run("before --truth more")
+    assert "70.83" in result.stdout
+    assert "Left out 1" in result.stderr
+
+
+def test_every_bad_file_is_named():
+    Path("truth/a.png").write_bytes(b"")
+    save("before/deep/b.png", TRUTH.T)
+    result = run("before --truth truth", status=1)
+    assert f"{Path('truth/a.png')}: the file is empty" in result.stderr
+    assert f"{Path('before/deep/b.png')}: " in result.stderr
+    assert not result.stdout
+
+
+def test_black_and_white_is_decided_for_the_whole_set():
+    save("white/a.png", TRUTH * 255)
+    save("white/deep/b.png", TRUTH * 255)
+    assert results("before --truth white")[0]["mean_iou"] == pytest.approx(SHIFTED_IOU)
+    assert results("white --truth truth")[0]["mean_iou"] == 100
+    assert results("before --truth white --void 255")[0]["mean_iou"] == pytest.approx(200 / 3)
+    save("white/deep/b.png", TRUTH)
+    assert results("before --truth white")[0]["global"] == pytest.approx(100 * 7 / 9)
+
+
+def test_a_void_id_that_was_not_given_is_pointed_out():
+    save("truth/a.png", np.where(TRUTH == SHIFTED, TRUTH, 2))
+    assert "--void 2" in run("after --truth truth -q").stderr
+    Path("classes.txt").write_text("sky\nroad\n")
+    assert "--void 2" in run("after --truth truth --classes classes.txt", status=1).stderr
+    assert results("after --truth truth --void 2")[0]["mean_iou"] == 100
+
+
+def test_label_map_and_colours():
+    save("shifted.png", np.where(TRUTH == SHIFTED, TRUTH + 1, 0))
+    Path("map.txt").write_text("0 void\n1 0\n2 1\n")
+    assert results("before/a.png --truth shifted.png --label-map map.txt")[0]["mean_iou"] == 100
+
+    save(
+        "rgb.png",
+        np.array([[9, 9, 0], [200, 0, 0], [0, 0, 200]])[np.array(Image.open("shifted.png"))],
+    )
+    assert "--classes" in run("before/a.png --truth rgb.png", status=1).stderr
+    Path("classes.txt").write_text("sky 200 0 0\nroad 0 0 200\n")
+    assert results("before/a.png --truth rgb.png --classes classes.txt")[0]["mean_iou"] == 100
+
+
+def test_volumes_of_masks():
+    save("truth.npy", np.array([TRUTH] * 5))
+    save("mask.tif", np.array([SHIFTED] * 5))
+    assert results("mask.tif --truth truth.npy")[0]["mean_iou"] == pytest.approx(SHIFTED_IOU)
+
+
+@pytest.mark.parametrize(
+    "options", ["--void sky", "--images truth", "--intervals", "--trimap-widths 0"]
+)
+def test_wrong_calls(options):
+    assert options.split()[0] in run(f"before --truth truth {options}", status=2).stderr
+
+
+def test_masks_need_no_heavy_library():
+    command = ["-X", "importtime", "-m", "spcrf_cli", "evaluate", "before", "--truth", "truth"]
+    log = subprocess.run([sys.executable, *command], capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in log.stderr.splitlines()}
+    assert "numpy" in imported
+    assert imported.isdisjoint({"numba", "scipy", "cv2", "matplotlib", "tifffile"})

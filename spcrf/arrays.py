@@ -58,3 +58,11 @@ def release_pages(array: object) -> None:
 def size_text(shape: Sequence[int]) -> str:
     """Write a size for a message, as ``375 x 500``."""
     return " x ".join(map(str, shape))
+
+
+def relative_steps(spacing: Sequence[float] | None) -> tuple[float, ...]:
+    """Return the distance between samples along each axis, in units of the finest one."""
+    steps = np.ones(2) if spacing is None else np.atleast_1d(spacing).astype(float)
+    if steps.shape not in ((2,), (3,)) or not all(0 < step < math.inf for step in steps):
+        raise InputError(f"`spacing=` must be a positive number for each axis, not {spacing}")
+    return tuple((steps / steps.min()).tolist())

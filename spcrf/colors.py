@@ -9,6 +9,7 @@ import numpy as np
 
 from .arrays import Shape, Window, as_array, row_slabs
 from .errors import InputError
+from .limits import check_pixels
 
 PERCENTILES = (0.5, 99.5)
 PERCENTILE_SAMPLE = 2**20
@@ -87,6 +88,7 @@ def as_colors(
     if getattr(image, "mode", None) in ("P", "CMYK", "YCbCr"):
         image = image.convert("RGB")
     pixels = _bands_last(as_array(image, "the image"), ndim)
+    check_pixels(pixels.shape[:-1])
     chosen = _choose_bands(pixels, bands)
     mask = _bands_last(image.mask, ndim) if np.ma.is_masked(image) else None
     valid = _find_valid(pixels, chosen, nodata, mask)

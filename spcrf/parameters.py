@@ -3,13 +3,13 @@
 import difflib
 import numbers
 import os
-import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from .errors import InputError
+from .toml_files import check_format_version, read_toml
 
 FORMAT_VERSION = 1
 DEFAULT_MODEL = "balanced"
@@ -171,31 +171,21 @@ def _stored(params: ParameterSource | None, model: str) -> Parameters:
         return params
     if params is None or isinstance(params, Mapping):
         return _from_table(params or {}, model)
-    try:
-        table = tomllib.loads(Path(params).read_text(encoding="utf-8-sig"))
+
+    def parse(table: Mapping[str, Any]) -> Parameters:
         if not table:
             raise InputError("the parameter file is empty; it needs lines such as iterations = 5")
         return _from_table(table, model)
-    except OSError as error:
-        raise InputError(f"{params}: cannot read the parameter file: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{params}: not UTF-8 text; save the parameter file as UTF-8") from error
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(
-            f"{params}: not valid TOML: {error}; write one setting a line, as in smooth_sigma = 1.5"
-        ) from error
-    except InputError as error:
-        raise InputError(f"{params}: {error}") from None
+
+    return read_toml(params, parse, "parameter file")
 
 
 def _from_table(table: Mapping[str, Any], model: str) -> Parameters:
     values = dict(table)
-    version = values.pop("format_version", FORMAT_VERSION)
-    if version != FORMAT_VERSION:
-        raise InputError(
-            f"format_version is {version!r}, but this spcrf reads {FORMAT_VERSION}; upgrade spcrf"
-        )
+    check_format_version(values.pop("format_version", FORMAT_VERSION), FORMAT_VERSION)
     model = values.pop("model", model)
+    if model == "grid":
+        raise InputError("this is a grid model; it belongs to spcrf grid predict")
     _check_name("model", model, MODELS)
     return Parameters(model, _checked(model, values))
 

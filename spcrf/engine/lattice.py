@@ -13,8 +13,8 @@ from spcrf.engine.routes import Route
 from spcrf.engine.vertices import embed
 
 # Position-only lattices depend on nothing but the image's size, so a few small ones are kept.
-_KEPT_LATTICES = 8
-_KEPT_PIXELS = 1 << 19
+_KEPT_LATTICES = 16
+_KEPT_PIXELS = 300_000
 
 
 class Normalization(enum.IntEnum):
@@ -50,6 +50,7 @@ class Lattice:
         colors: np.ndarray | None = None,
         color_sigmas: float | Sequence[float] | None = None,
         valid: np.ndarray | None = None,
+        origin: Sequence[int] | None = None,
     ) -> "Lattice":
         """Build the lattice of an image's positions and, if given, its colours.
 
@@ -60,15 +61,19 @@ class Lattice:
         colors : (*shape, B) array, optional
         color_sigmas : number, or one for each band
         valid : (*shape) bool array, optional
+        origin : sequence of int, optional
+            The position of the first pixel.
         """
-        if colors is None and valid is None and math.prod(shape) <= _KEPT_PIXELS:
+        points = math.prod(shape)
+        if colors is None and valid is None and not any(origin or ()) and points <= _KEPT_PIXELS:
             return _position_lattice(tuple(shape), tuple(sigmas))
-        return _image_lattice(shape, sigmas, colors, color_sigmas, valid)
+        features = image_features(shape, sigmas, colors, color_sigmas, origin)
+        return _from_planes(features, points, None if valid is None else valid.ravel())
 
     def _build(self, features: np.ndarray, points: int, valid: np.ndarray | None) -> None:
         # pydensecrf pads to a multiple of four with points at the origin. Their vertices relay
         # the blur, so ours must too; further padding and invalid points must add no vertex.
-        stand_in = features[:, [0 if valid is None else valid.argmax()]]
+        stand_in = features[:, 0 if valid is None else int(valid.argmax()), None].copy()
         features[:, points + -points % 4 :] = stand_in
         if valid is not None:
             np.copyto(features[:, :points], stand_in, where=~valid)
@@ -134,16 +139,18 @@ _DENSITY_POWERS = {
 }
 
 
-def _image_lattice(
+def image_features(
     shape: Sequence[int],
     sigmas: Sequence[float],
     colors: np.ndarray | None = None,
     color_sigmas: float | Sequence[float] | None = None,
-    valid: np.ndarray | None = None,
-) -> Lattice:
+    origin: Sequence[int] | None = None,
+) -> np.ndarray:
+    """Return the feature planes that `Lattice.for_image` embeds."""
+    grid = np.indices(shape, np.float32, sparse=True)
+    positions = [axis + start for axis, start in zip(grid, origin, strict=True)] if origin else grid
     # Column, row, then bands, as in pydensecrf: the order changes the lattice's rounding.
-    sources = list(np.indices(shape, np.float32, sparse=True)[::-1])
-    widths = list(sigmas[::-1])
+    sources, widths = [*positions[::-1]], [*sigmas[::-1]]
     if colors is not None:
         sources.extend(np.moveaxis(colors, -1, 0))
         widths.extend(np.broadcast_to(np.asarray(color_sigmas), colors.shape[-1:]))
@@ -151,9 +158,16 @@ def _image_lattice(
     features = planes(len(sources), points)
     for plane, source, width in zip(features, sources, widths, strict=True):
         np.divide(source, np.float32(width), out=plane[:points].reshape(shape))
+    return features
+
+
+def _from_planes(features: np.ndarray, points: int, valid: np.ndarray | None = None) -> Lattice:
+    """Build a lattice without the copy that its constructor makes."""
     lattice = Lattice.__new__(Lattice)
-    lattice._build(features, points, None if valid is None else valid.ravel())
+    lattice._build(features, points, valid)
     return lattice
 
 
-_position_lattice = functools.lru_cache(_KEPT_LATTICES)(_image_lattice)
+@functools.lru_cache(_KEPT_LATTICES)
+def _position_lattice(shape: tuple[int, ...], sigmas: tuple[float, ...]) -> Lattice:
+    return _from_planes(image_features(shape, sigmas), math.prod(shape))

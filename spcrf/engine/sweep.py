@@ -11,6 +11,8 @@ from spcrf.engine.layout import BLOCK
 from spcrf.jit import inline, kernel
 
 _PREFETCH = 4 * BLOCK  # The CPU's own prefetcher cannot follow a plane for each of many labels.
+# Where q (1 - q) is larger, the least change can grow, as it does between sparse scribbles.
+_UNSTABLE = 0.02
 
 
 @dataclass
@@ -70,9 +72,9 @@ def _sweep(
             v.store(q[labels], first, rest * scale)
             for chunk in range(to_send.shape[1]):
                 members = range(chunk * lanes, min((chunk + 1) * lanes, labels))
-                moved = _largest_change(tile, scale, q, members, first)
+                moved, undecided = _largest_change(tile, scale, q, members, first)
                 block_moved = v.maximum(moved, block_moved)
-                to_send[block, chunk] = v.bits(moved > threshold) != 0
+                to_send[block, chunk] = undecided or v.bits(moved > threshold) != 0
                 if to_send[block, chunk]:
                     _keep_change(tile, scale, q, members, first)
             all_moved += v.select(v.lane_numbers(BLOCK) < stop - first, block_moved, 0)
@@ -83,13 +85,15 @@ def _sweep(
 
 @inline
 def _largest_change(tile: Any, scale: Any, q: Any, labels: Any, first: int) -> Any:
-    moved = v.broadcast(np.float32(0), BLOCK)
+    """Return each pixel's largest change in `q`, and whether any of these labels is undecided."""
+    moved = doubt = v.broadcast(np.float32(0), BLOCK)
     for label in labels:
         at = label * q.shape[1] + first
         v.prefetch(q, at + _PREFETCH)
-        change = v.load(tile, label * BLOCK, BLOCK) * scale - v.load(q, at, BLOCK)
-        moved = v.maximum(v.absolute(change), moved)
-    return moved
+        new = v.load(tile, label * BLOCK, BLOCK) * scale
+        moved = v.maximum(v.absolute(new - v.load(q, at, BLOCK)), moved)
+        doubt = v.maximum(new * (1 - new), doubt)
+    return moved, v.bits(doubt > _UNSTABLE) != 0
 
 
 @inline

@@ -74,7 +74,7 @@ class Unary:
 
         They are relative to each pixel's best label.
         """
-        logits = planes(np.count_nonzero(kept) + 1, self.pixels)
+        logits = planes(int(kept.sum()) + 1, self.pixels)
         _write_planes(self._rows, *self._row_taps, self._floor, self._row_buffer(), kept, logits)
         logits[:, self.pixels :] = 1
         linear = logits if self._floor > 0 else logits[-1]

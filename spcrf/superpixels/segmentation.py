@@ -1,12 +1,11 @@
 """The public functions: segment an image, and paint each segment with its mean colour."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from spcrf.arrays import as_array, size_text
+from spcrf.arrays import as_array, relative_steps, size_text
 from spcrf.colors import Colors, as_colors
 from spcrf.errors import InputError
 from spcrf.superpixels.ids import number_from_zero, relabel, segment_means
@@ -45,7 +44,7 @@ def segment(
         Segment ids from 0, with no gaps. Nodata pixels share no segment with the others.
     """
     settings = resolve_settings(method, settings)
-    steps = _relative_steps(spacing)
+    steps = relative_steps(spacing)
     colors = as_colors(image, ndim=len(steps), value_range=value_range, bands=bands, nodata=nodata)
     check_size(method, colors.shape)
     if method == "meanshift":
@@ -107,10 +106,3 @@ def segment_filter(
         filtered *= colors.valid[..., None]
     has_band_axis = isinstance(image, Colors) or filtered.shape[-1] > 1 or np.ndim(image) > ids.ndim
     return filtered if has_band_axis else filtered[..., 0]
-
-
-def _relative_steps(spacing: Sequence[float] | None) -> tuple[float, ...]:
-    steps = np.ones(2) if spacing is None else np.atleast_1d(spacing).astype(float)
-    if steps.shape not in ((2,), (3,)) or not all(0 < step < math.inf for step in steps):
-        raise InputError(f"`spacing=` must be a positive number for each axis, not {spacing}")
-    return tuple((steps / steps.min()).tolist())

@@ -1,0 +1,33 @@
+"""Inference by pydensecrf itself, to check a result against."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from spcrf.engine import Marginals, Unary
+from spcrf.engine.lattice import image_features
+from spcrf.errors import InputError
+from spcrf.models import Pairwise
+from spcrf.scene import Scene
+
+
+def pydensecrf_mean_field(
+    unary: Unary, scene: Scene, terms: Sequence[Pairwise], iterations: int
+) -> Marginals:
+    """Run a model whose weights are plain numbers."""
+    try:
+        from pydensecrf.densecrf import DenseCRF
+    except ImportError as error:
+        raise InputError("that engine is not installed: pip install 'spcrf[reference]'") from error
+    if scene.colors.valid is not None:
+        raise InputError('pydensecrf cannot leave out nodata pixels; give `engine="numba"`')
+
+    everything = np.ones(unary.classes, bool)
+    planes = unary.logits(everything)
+    crf = DenseCRF(unary.pixels, unary.classes)
+    crf.setUnaryEnergy(-planes[:-1, : unary.pixels])
+    for term in terms:
+        features = image_features(**scene.lattice_arguments(term.kernel))[:, : unary.pixels]
+        crf.addPairwiseEnergy(np.ascontiguousarray(features), float(term.weight))
+    planes[:-1, : unary.pixels] = crf.inference(iterations)
+    return Marginals(unary, everything, planes)

@@ -1,0 +1,106 @@
+"""Telling probabilities from logits, and checking that every value keeps to its kind."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from spcrf.arrays import slabs
+from spcrf.errors import InputError
+from spcrf.scores.axes import ClassesFirst
+from spcrf.scores.options import AmbiguousScores
+
+_SAMPLE_ELEMENTS = 2**16
+_SCAN_ELEMENTS = 2**23
+# Allows for float16 and bfloat16, and for the overshoot of bicubic resizing.
+_RANGE_SLACK = 0.05
+_SUM_SLACK = 0.02
+
+
+def scan(scores: ClassesFirst) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield all the scores in bounded memory: a first row's number, and some rows from it on."""
+    others = [slice(None)] * (len(scores.shape) - 2)
+    for rows in slabs(scores.shape[1], math.prod(scores.shape) // scores.shape[1], _SCAN_ELEMENTS):
+        yield rows.start, scores.read((rows, *others))
+
+
+def sample(scores: ClassesFirst) -> np.ndarray:
+    """Return the (C, n) float32 scores of evenly spread pixels that have finite ones."""
+    size = scores.shape[1:]
+    step = math.ceil((math.prod(scores.shape) / _SAMPLE_ELEMENTS) ** (1 / len(size)))
+    values = scores.read(tuple(slice(min(step, side) // 2, side, step) for side in size))
+    values = values.reshape(len(values), -1).astype(np.float32)
+    finite = np.isfinite(values).all(axis=0)
+    if not finite.any():
+        raise not_finite(scores)
+    return values[:, finite]
+
+
+def guess_kind(values: np.ndarray, dtype: np.dtype) -> str:
+    """Return the kind of a `sample`, where it leaves no doubt."""
+    classes, low, high = len(values), values.min(), values.max()
+    within_one = low >= -_RANGE_SLACK and high <= 1 + _RANGE_SLACK
+    if classes == 1:
+        if dtype.kind == "b":
+            return "labels"
+        if dtype.kind == "f" and within_one:
+            return "probabilities"
+        if (values != np.rint(values)).any():
+            return "logits"
+        raise AmbiguousScores(
+            f"one channel of whole numbers from {low:g} to {high:g} could be class ids or a "
+            'foreground score; give `scores_are="labels"`, "probabilities" or "logits"'
+        )
+    sums = _sums(values)
+    if within_one and len(sums) and np.abs(sums - 1).max() <= _SUM_SLACK:
+        return "probabilities"
+    if low >= 0 and len(sums) and np.abs(sums - 255).max() <= min(max(3, classes), 40):
+        return "probabilities"
+    if dtype.kind == "f" and not within_one:
+        return "logits"
+    raise AmbiguousScores(
+        f"the {classes} channels run from {low:g} to {high:g} and do not sum to 1 or 255; "
+        'give `scores_are="sigmoids"`, "probabilities" or "logits"'
+    )
+
+
+def certainty(values: np.ndarray, dtype: np.dtype, kind: str) -> float:
+    """Return the stored value that means a probability of 1, judged from a `sample`."""
+    if kind == "probabilities" and len(values) > 1:
+        sums = _sums(values)
+        if len(sums) and np.median(sums) > 1.5 and sums.std() < 0.05 * sums.mean():
+            return float(max(sums.max(), 255))
+        if values.max() <= 1:
+            return 1.0
+    if dtype.kind in "iu":
+        return 65535.0 if dtype == np.uint16 else 255.0
+    is_8_bit = values.max() > 1 + _RANGE_SLACK and (values == np.rint(values)).all()
+    return 255.0 if is_8_bit else 1.0
+
+
+def check_probabilities(low: float, high: float, kind: str) -> None:
+    if low < -_RANGE_SLACK or high > 1 + _RANGE_SLACK:
+        raise InputError(
+            f"the scores run from {low:g} to {high:g}, so they are not {kind}; "
+            'if they are logits, give `scores_are="logits"`'
+        )
+
+
+def not_finite(scores: ClassesFirst) -> InputError:
+    """Describe the scores' NaNs and infinities."""
+    count, first = 0, []
+    for row, values in scan(scores):
+        bad = ~np.isfinite(values)
+        count += int(np.count_nonzero(bad))
+        if not first and count:
+            first = [int(index) for index in np.unravel_index(bad.argmax(), bad.shape)]
+            first[1] += row
+    return InputError(
+        f"{count:,} of the scores {'is' if count == 1 else 'are'} NaN or infinite, the first for "
+        f"class {first[0]} at {tuple(first[1:])}; fix the step that made them"
+    )
+
+
+def _sums(values: np.ndarray) -> np.ndarray:
+    """Add up each pixel's classes. Pixels of zeros are padding or nodata, and are left out."""
+    return values.sum(axis=0)[values.any(axis=0)]

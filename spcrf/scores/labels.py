@@ -1,0 +1,66 @@
+"""Hard label maps and scribbles as probabilities."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from spcrf.errors import InputError
+from spcrf.limits import MAX_CLASSES
+from spcrf.scores import kinds
+from spcrf.scores.axes import ClassesFirst
+from spcrf.scores.options import ScoreOptions
+
+DEFAULT_CONFIDENCE = 0.7
+
+
+@dataclass(frozen=True)
+class HardLabels:
+    """The classes that compete for a label map's pixels."""
+
+    stored: np.ndarray  # Each class's value in the map.
+    ids: np.ndarray
+    confidence: float
+
+    def probabilities(self, labels: np.ndarray) -> np.ndarray:
+        """Turn (1, *size) labels into (K, *size). Unknown pixels favour no class."""
+        count = len(self.stored)
+        chosen = labels == self.stored.reshape(-1, *[1] * (labels.ndim - 1))
+        others = np.where(chosen.any(axis=0), (1 - self.confidence) / max(count - 1, 1), 1 / count)
+        return np.where(chosen, np.float32(self.confidence), others.astype(np.float32))
+
+
+def hard_labels(scores: ClassesFirst, options: ScoreOptions) -> HardLabels:
+    """Find the classes of a label map: those that occur, or all of `class_count`."""
+    if scores.shape[0] != 1:
+        raise InputError(
+            f"a label map has one class id a pixel, not {scores.shape[0]} channels; "
+            "save it as a grey or palette image"
+        )
+    found = np.unique(np.concatenate([np.unique(rows) for _, rows in kinds.scan(scores)]))
+    if not np.isfinite(found).all():
+        raise kinds.not_finite(scores)
+    stored = found[found != options.unknown].astype(np.float64)
+    if not len(stored):
+        raise InputError(f"every pixel is unknown ({options.unknown}); label at least one")
+    is_black_and_white = options.unknown is None and set(stored) <= {0, 255}
+    ids = stored / 255 if is_black_and_white else stored
+
+    limit = options.class_count or MAX_CLASSES
+    wrong = ids[(ids < 0) | (ids >= limit) | (ids % 1 != 0)]
+    if not options.class_count and ids[-1] == 255 and 254 not in ids and options.unknown is None:
+        wrong = ids[-1:]
+    if len(wrong):
+        remedy = f"if it marks unlabelled pixels, give `unknown={wrong[0]:g}`"
+        if wrong[0] % 1:
+            remedy = "these are scores, so correct `scores_are=`"
+        raise InputError(f"the label map holds {wrong[0]:g}, which is no class id; {remedy}")
+
+    if options.class_count:
+        ids = np.flatnonzero(np.arange(options.class_count) != options.unknown)
+        stored = ids * 255 if is_black_and_white else ids
+    confidence = options.confidence or DEFAULT_CONFIDENCE
+    if len(ids) > 1 and confidence <= 1 / len(ids):
+        raise InputError(
+            f"`confidence={confidence:g}` is mere chance among {len(ids)} classes; raise it"
+        )
+    return HardLabels(stored, ids.astype(np.intp), confidence)

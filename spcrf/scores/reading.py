@@ -1,0 +1,139 @@
+"""Any accepted scores as one object, which hands the engine a checked window at a time."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from spcrf.arrays import Shape, Window, as_array
+from spcrf.errors import InputError
+from spcrf.limits import check_classes, check_pixels
+from spcrf.scores import kinds
+from spcrf.scores.activations import is_activation_maps, with_background
+from spcrf.scores.axes import ClassesFirst, arrange, covered_shape
+from spcrf.scores.labels import HardLabels, hard_labels
+from spcrf.scores.options import ScoreOptions
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Scores whose meaning is settled. They slice like a (K, *size) float32 array.
+
+    Attributes
+    ----------
+    kind : str
+        One of `KINDS`. All but logits come out as probabilities.
+    covered : tuple of int
+        The size in pixels that they are resized to: the image's, or more if it was padded.
+    ids : (K,) integers
+        The class of each plane, ascending. Label maps and activation maps leave absent ones out.
+    classes : int
+        The number of classes in all.
+    """
+
+    source: ClassesFirst
+    kind: str
+    covered: Shape
+    ids: np.ndarray
+    classes: int
+    certainty: float = 1.0
+    labels: HardLabels | None = None
+    valid: np.ndarray | None = None
+
+    @property
+    def class_axis(self) -> str | None:
+        """Where the stored array has its classes: "first", "last", or None if it has one plane."""
+        return self.source.class_axis if self.source.shape[0] > 1 else None
+
+    @property
+    def shape(self) -> Shape:
+        return (len(self.ids), *self.source.shape[1:])
+
+    def within(self, valid: np.ndarray | None) -> "Scores":
+        """Excuse full-size scores from being finite where the image has no data."""
+        same_grid = valid is not None and valid.shape == self.shape[1:]
+        return replace(self, valid=valid) if same_grid else self
+
+    def __getitem__(self, index: Window) -> np.ndarray:
+        values = self.source.read(index[1:])
+        if self.labels:
+            return self.labels.probabilities(values)
+        with np.errstate(over="ignore"):
+            values = np.ascontiguousarray(values, np.float32)
+        if self.valid is not None:
+            values = np.where(self.valid[index[1:]], values, np.float32(0))
+        low, high = float(values.min()), float(values.max())
+        if not np.isfinite(low + high):
+            raise kinds.not_finite(self.source)
+        if self.kind == "logits":
+            return values if len(values) > 1 else np.concatenate([np.zeros_like(values), values])
+        kinds.check_probabilities(low / self.certainty, high / self.certainty, self.kind)
+        if self.certainty != 1:
+            values = values / np.float32(self.certainty)
+        return values if len(values) > 1 else np.concatenate([1 - values, values])
+
+
+def as_scores(scores: Any, image: Shape, options: ScoreOptions | None = None) -> Scores:
+    """Settle how to read scores for an image of this size, looking at little more than a sample.
+
+    `scores` is an array, a tensor, a Pillow image, a dictionary of activation maps, or an object
+    with a NumPy `dtype` and a `shape` that reads windows on being sliced.
+
+    Raises
+    ------
+    AmbiguousScores
+        If their kind or class axis is open.
+    """
+    if isinstance(scores, Scores):
+        return scores
+    options = options or ScoreOptions()
+    check_pixels(image)
+    if is_activation_maps(scores):
+        planes, ids = with_background(scores, image, options)
+        source = ClassesFirst(planes, None, "first", planes.shape)
+        if len(ids) == 1:  # A lone plane would be taken for a foreground score.
+            return _from_labels(arrange(np.full(image, ids[0]), image, None, None), image, options)
+        covered = covered_shape(source.shape[1:], image, options.fit)
+        return Scores(source, "probabilities", covered, ids, _class_count(ids, options))
+    if isinstance(scores, Mapping):
+        raise InputError(
+            f"the scores are a dictionary of {list(scores)[:8]}; pass one of its arrays"
+        )
+
+    is_palette = getattr(scores, "mode", None) == "P"
+    is_lazy = not isinstance(scores, np.ndarray) and isinstance(
+        getattr(scores, "dtype", 0), np.dtype
+    )
+    if not is_lazy or scores.dtype.kind not in "buif":
+        scores = as_array(scores, "the scores")
+    source = arrange(scores, image, options.class_axis, options.fit)
+    check_classes(source.shape[0])
+    covered = covered_shape(source.shape[1:], image, options.fit)
+
+    kind = options.scores_are or ("labels" if is_palette or options.describes_labels else None)
+    sample = kinds.sample(source)
+    kind = kind or kinds.guess_kind(sample, scores.dtype)
+    if kind == "labels":
+        return _from_labels(source, covered, options)
+    classes = max(source.shape[0], 2)
+    if options.class_count not in (None, classes):
+        raise InputError(
+            f"the scores have {classes} classes, but `class_count={options.class_count}`"
+        )
+    certainty = 1.0 if kind == "logits" else kinds.certainty(sample, scores.dtype, kind)
+    return Scores(source, kind, covered, np.arange(classes), classes, certainty)
+
+
+def _from_labels(source: ClassesFirst, covered: Shape, options: ScoreOptions) -> Scores:
+    labels = hard_labels(source, options)
+    classes = _class_count(labels.ids, options)
+    return Scores(source, "labels", covered, labels.ids, classes, labels=labels)
+
+
+def _class_count(ids: np.ndarray, options: ScoreOptions) -> int:
+    if options.class_count and ids[-1] >= options.class_count:
+        raise InputError(
+            f"the scores have class {ids[-1]}, past `class_count={options.class_count}`"
+        )
+    return options.class_count or max(int(ids[-1]) + 1, 2)

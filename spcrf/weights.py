@@ -1,0 +1,132 @@
+"""CRF-RNN's trained matrices, and the files that hold them."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spcrf.arrays import as_array
+from spcrf.errors import InputError
+from spcrf.toml_files import check_format_version
+
+FORMAT_VERSION = 1
+NAMES = ("spatial_ker_weights", "bilateral_ker_weights", "compatibility_matrix")
+
+
+@dataclass(frozen=True, eq=False)
+class Weights:
+    """Three (L, L) float32 matrices, whose row is the label that receives.
+
+    The signs are those of the PyTorch port: an update adds
+    ``compatibility @ (spatial @ smoothed + bilateral @ filtered)`` to the logits.
+    """
+
+    spatial: np.ndarray
+    bilateral: np.ndarray
+    compatibility: np.ndarray
+
+    @classmethod
+    def initial(cls, classes: int) -> "Weights":
+        """Return the Potts model that training starts from."""
+        identity = np.eye(classes, dtype=np.float32)
+        return cls(3 * identity, 5 * identity, identity)
+
+    @property
+    def matrices(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The matrices in the order of `NAMES`."""
+        return self.spatial, self.bilateral, self.compatibility
+
+    def check_classes(self, classes: int) -> None:
+        if len(self.spatial) != classes:
+            raise InputError(
+                f"the weights are for {len(self.spatial)} classes but the scores have {classes}; "
+                "use weights trained with this network"
+            )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write an ``.npz`` file for ``--weights``."""
+        arrays: dict[str, Any] = dict(zip(NAMES, self.matrices, strict=True))
+        with Path(path).open("wb") as file:
+            np.savez(file, format_version=FORMAT_VERSION, **arrays)
+
+
+WeightSource = Weights | Mapping[str, Any] | str | os.PathLike[str]
+
+
+def as_weights(source: WeightSource) -> Weights:
+    """Take weights from a state dictionary, or from an .npz, PyTorch or Keras file."""
+    if isinstance(source, Weights):
+        return source
+    if isinstance(source, Mapping):
+        return _from_named(source)
+    path = Path(source)
+    if path.suffix.lower() not in _READERS:
+        raise InputError(f"{path}: a weights file must end in one of {', '.join(_READERS)}")
+    try:
+        return _from_named(_READERS[path.suffix.lower()](path))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot read the weights: {error.strerror or error}") from error
+    except Exception as error:  # Each format's decoder has exceptions of its own.
+        raise InputError(
+            f"{path}: not a whole file of plain arrays ({type(error).__name__}); "
+            "save the three matrices or the state_dict again"
+        ) from error
+
+
+def _from_named(named: Mapping[str, Any]) -> Weights:
+    if "format_version" in named:
+        check_format_version(np.asarray(named["format_version"]).tolist(), FORMAT_VERSION)
+    named = named.get("state_dict", named)
+    matrices = []
+    for name in NAMES:
+        keys = [key for key in named if re.fullmatch(rf"(.*[./])?{name}(:0)?", str(key))]
+        if len(keys) != 1:
+            raise InputError(f"expected one array called {name}, but found {len(keys)}")
+        matrices.append(np.array(as_array(named[keys[0]], name), np.float32))
+    shapes = [matrix.shape for matrix in matrices]
+    if len(set(shapes)) > 1 or len(shapes[0]) != 2 or shapes[0][0] != shapes[0][1]:
+        raise InputError(f"the three matrices must be square and of one size, not {shapes}")
+    if not np.isfinite(matrices).all():
+        raise InputError("the weights hold NaN or infinity; the training that made them diverged")
+    spatial, bilateral, compatibility = matrices
+    is_keras = keys[0].endswith(":0")  # Keras subtracts the message that PyTorch adds.
+    return Weights(spatial, bilateral, -compatibility if is_keras else compatibility)
+
+
+def _read_npz(path: Path) -> Mapping[str, Any]:
+    with np.load(path) as archive:
+        return dict(archive)
+
+
+def _read_torch(path: Path) -> Mapping[str, Any]:
+    try:
+        import torch
+    except ImportError as error:
+        raise InputError("reading it needs PyTorch: pip install 'spcrf[torch]'") from error
+    return torch.load(path, map_location="cpu", weights_only=True)
+
+
+def _read_keras(path: Path) -> Mapping[str, Any]:
+    import h5py
+
+    with h5py.File(path, "r") as file:
+        keys: list[str] = []
+        file.visit(keys.append)
+        # Every Keras file has Keras's sign, whether or not its names end in ":0".
+        bare = {key.removesuffix(":0"): key for key in keys if not key.startswith("optimizer")}
+        return {f"{name}:0": file[key][()] for name, key in bare.items() if name.endswith(NAMES)}
+
+
+_READERS = {
+    ".npz": _read_npz,
+    ".pth": _read_torch,
+    ".pt": _read_torch,
+    ".h5": _read_keras,
+    ".hdf5": _read_keras,
+}

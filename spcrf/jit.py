@@ -16,7 +16,7 @@ from numba.extending import overload
 
 # No fast-math: the lattice must round as pydensecrf's does. Kernels ask for fused arithmetic.
 # No runtime: kernels allocate nothing, and its atomic reference counts would sit in inner loops.
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_OPTIONS: Any = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 
 _inlined_modules = {__name__, "spcrf.vectors"}  # This one sets the options.
 
@@ -34,7 +34,7 @@ def kernel(function: Callable[..., Any]) -> Any:
 def inline(function: Callable[..., Any]) -> Any:
     """Let kernels call a helper. It is inlined, so constant arguments can size its vectors."""
     _inlined_modules.add(function.__module__)
-    options = {"forceinline": True, **_OPTIONS}
+    options: Any = {"forceinline": True, **_OPTIONS}
     overload(function, options, strict=False, prefer_literal=True)(lambda *_, **__: function)
     return function
 

@@ -1,0 +1,195 @@
+"""CRF-RNN (Zheng et al., 2015) as a PyTorch layer, with or without the superpixel terms."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from spcrf import models
+from spcrf.arrays import as_array, relative_steps
+from spcrf.colors import MOST_LEADING_BANDS, as_colors
+from spcrf.engine import Lattice, Normalization
+from spcrf.errors import InputError
+from spcrf.parameters import PARAMETERS, resolve
+from spcrf.scene import Scene, compute_layer, given_layer
+from spcrf.weights import Weights, WeightSource, as_weights
+
+__all__ = ["CRF"]
+
+# One image's filter: a sum of lattices, each with its gain.
+_Mixture = Sequence[tuple[Lattice, float]]
+
+
+class CRF(torch.nn.Module):
+    """Mean-field inference that is differentiable in the scores and in three (L, L) matrices.
+
+    Tensors may be on any device, but the filters run on the CPU, in float32.
+
+    Parameters
+    ----------
+    classes : int
+        L, at least 2.
+    model : {"crf-rnn", "crf-rnn-ho"}
+        The second adds two superpixel terms, which share the bilateral matrix.
+    weights : path or state dictionary, optional
+        Trained matrices, in any form that `spcrf.refine` takes. By default 3I, 5I and I.
+    spacing, value_range : optional
+        As in `spcrf.refine`. Three numbers of `spacing` make the images volumes.
+    **parameters
+        The model's widths, its ``segment_ratio`` and its ``iterations``.
+
+    Attributes
+    ----------
+    spatial_ker_weights, bilateral_ker_weights, compatibility_matrix : (L, L) Parameter
+        Named and signed as in the public PyTorch checkpoint. A row is the label that receives.
+    iterations : int
+        May be changed, say from 5 in training to 10 in testing.
+    """
+
+    def __init__(
+        self,
+        classes: int,
+        model: str = "crf-rnn",
+        *,
+        weights: WeightSource | None = None,
+        spacing: Sequence[float] | None = None,
+        value_range: Any = None,
+        **parameters: float,
+    ) -> None:
+        super().__init__()
+        if model not in models.TRAINED_MODELS:
+            raise InputError(f"the model must be {' or '.join(models.TRAINED_MODELS)}, not {model}")
+        if classes < 2:
+            raise InputError("a CRF needs two classes; put a channel of zeros before a lone logit")
+        start = Weights.initial(classes) if weights is None else as_weights(weights)
+        start.check_classes(classes)
+        self.spatial_ker_weights, self.bilateral_ker_weights, self.compatibility_matrix = (
+            torch.nn.Parameter(torch.tensor(matrix)) for matrix in start.matrices
+        )
+        self._settings = resolve(model, None, **parameters)
+        self._steps, self._value_range = relative_steps(spacing), value_range
+        self.classes, self.model, self.iterations = classes, model, self._settings.iterations
+
+    @torch.compiler.disable  # Its tracer cannot follow NumPy into compiled kernels.
+    def forward(
+        self, images: torch.Tensor, scores: torch.Tensor, segments: Sequence[Any] | None = None
+    ) -> torch.Tensor:
+        """Return the refined (B, L, H, W) logits. Their softmax is the marginals.
+
+        Parameters
+        ----------
+        images : (B, bands, H, W) tensor
+            uint8, or floats in 0..1 or 0..255: the picture before the network's normalisation.
+        scores : (B, L, h, w) tensor
+            Logits. They are stretched bilinearly over the images.
+        segments : two (B, H, W) tensors of segment ids, optional
+            For ``crf-rnn-ho``, in place of the layers that it would compute in every call.
+        """
+        self._check(images, scores, segments)
+        size = images.shape[2:]
+        scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
+        if scores.shape[2:] != size:
+            mode = "bilinear" if len(size) == 2 else "trilinear"
+            scores = torch.nn.functional.interpolate(scores, size, mode=mode, align_corners=False)
+
+        def mixtures(index: int) -> tuple[_Mixture, _Mixture]:
+            layers = None if segments is None else [layer[index] for layer in segments]
+            return self._mixtures(images[index], layers)
+
+        smoothness, appearance = zip(*_for_each_image(mixtures, len(images)), strict=True)
+        spatial = (self.compatibility_matrix @ self.spatial_ker_weights).to(scores.dtype)
+        bilateral = (self.compatibility_matrix @ self.bilateral_ker_weights).to(scores.dtype)
+        logits = unary = scores.flatten(2)
+        for _ in range(self.iterations):
+            q = logits.softmax(dim=1)
+            logits = unary + spatial @ _filter(q, smoothness) + bilateral @ _filter(q, appearance)
+        return logits.unflatten(2, size)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the matrices for ``refine --weights``, as ``.npz``, ``.pt`` or ``.pth``."""
+        suffix = Path(path).suffix.lower()
+        if suffix == ".npz":
+            as_weights(self.state_dict()).save(path)
+        elif suffix in (".pt", ".pth"):
+            torch.save(self.state_dict(), path)
+        else:
+            raise InputError(f"{path}: the name must end in .npz, .pt or .pth")
+
+    def extra_repr(self) -> str:
+        values = {**self._settings.values, "iterations": self.iterations}
+        settings = ", ".join(f"{name}={value:g}" for name, value in values.items())
+        return f"{self.classes}, {self.model!r}, {settings}"
+
+    def _check(self, images: Any, scores: Any, segments: Sequence[Any] | None) -> None:
+        axes = "H, W" if len(self._steps) == 2 else "D, H, W"
+        if not (
+            images.ndim == scores.ndim == 2 + len(self._steps)
+            and scores.shape[:2] == (len(images), self.classes)
+            and len(images)
+        ):
+            raise InputError(
+                f"expected images (B, bands, {axes}) and then scores (B, {self.classes}, "
+                f"{axes.lower()}), not {tuple(images.shape)} and {tuple(scores.shape)}"
+            )
+        if images.shape[-1] in (3, 4) and images.shape[1] > MOST_LEADING_BANDS:
+            raise InputError(
+                f"the images {tuple(images.shape)} have their bands last; use images.movedim(-1, 1)"
+            )
+        PARAMETERS["iterations"].check(self.iterations)
+        if segments is not None:
+            models.check_inputs(self.model, len(segments), has_weights=True, engine="numba")
+            if any(len(layer) != len(images) for layer in segments):
+                raise InputError(f"each layer of segments must be a batch of {len(images)} maps")
+
+    def _mixtures(self, image: Any, segments: Sequence[Any] | None) -> tuple[_Mixture, _Mixture]:
+        """Return the filters that the spatial and the bilateral matrix act on."""
+        pixels = np.moveaxis(as_array(image, "the image"), 0, -1)
+        colors = as_colors(pixels, ndim=len(self._steps), value_range=self._value_range)
+        if segments is None:
+            layers = [compute_layer(own, colors, self._steps) for own in models.LAYERS[self.model]]
+        else:
+            layers = [given_layer(layer, colors) for layer in segments]
+        lattice = Scene(colors, self._steps, layers).lattice
+        smoothness, appearance, superpixels = models.kernels(self._settings, len(layers))
+        extra = [(lattice(kernel), self._settings["segment_ratio"]) for kernel in superpixels]
+        return [(lattice(smoothness), 1.0)], [(lattice(appearance), 1.0), *extra]
+
+
+class _Filter(torch.autograd.Function):
+    """Row-normalised filtering of (B, L, N) values. It is linear: its gradient is its transpose."""
+
+    @staticmethod
+    def forward(
+        context: Any, values: torch.Tensor, mixtures: Sequence[_Mixture], transpose: bool
+    ) -> torch.Tensor:
+        context.mixtures, context.transpose = mixtures, transpose
+        rows = as_array(values, "values")
+        filtered = np.zeros(rows.shape, np.float32)
+
+        def add_up(index: int) -> None:
+            for lattice, gain in mixtures[index]:
+                part = lattice.filter(rows[index], Normalization.AFTER, transpose)
+                filtered[index] += np.multiply(part, gain, out=part)
+
+        _for_each_image(add_up, len(rows))
+        return torch.from_numpy(filtered).to(values)
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None]:
+        return _filter(gradient, context.mixtures, not context.transpose), None, None
+
+
+def _filter(
+    values: torch.Tensor, mixtures: Sequence[_Mixture], transpose: bool = False
+) -> torch.Tensor:
+    return _Filter.apply(values, mixtures, transpose)
+
+
+def _for_each_image(function: Callable[[int], Any], count: int) -> list[Any]:
+    """Share a batch among as many threads as PyTorch itself may use."""
+    with ThreadPoolExecutor(min(count, torch.get_num_threads())) as pool:
+        return list(pool.map(function, range(count)))

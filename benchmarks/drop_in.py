@@ -1,6 +1,5 @@
 """The usual six calls, through pydensecrf and through `spcrf.pydensecrf`, on one thread."""
 
-import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
@@ -14,7 +13,7 @@ from scipy.special import softmax
 
 import spcrf.pydensecrf
 from benchmarks.datasets import samples
-from benchmarks.harness import print_table
+from benchmarks.harness import print_table, timed
 
 # Gaussian sxy and compat, bilateral sxy, srgb and compat, and iterations.
 DEEPLAB = 1, 3, 67, 3, 4, 10
@@ -45,7 +44,7 @@ def compare(programs: Iterable[Program]) -> list[object]:
     """Run each program once with each package, so that no cache has seen its input."""
     times, differences, same_labels = [], [], []
     for program in programs:
-        (theirs, slow), (ours, fast) = timed(program, pydensecrf), timed(program, spcrf.pydensecrf)
+        (slow, theirs), (fast, ours) = timed(program, pydensecrf), timed(program, spcrf.pydensecrf)
         times.append((slow, fast))
         differences.append(np.abs(theirs - ours).max(axis=0))
         same_labels.append(theirs.argmax(axis=0) == ours.argmax(axis=0))
@@ -53,11 +52,6 @@ def compare(programs: Iterable[Program]) -> list[object]:
     difference, same = np.concatenate(differences), np.concatenate(same_labels)
     shares = [f"{100 * np.mean(share):.4f}" for share in (difference <= 1e-3, same)]
     return [slow, fast, slow / fast, f"{difference.max():.1e}", *shares]
-
-
-def timed(program: Program, package: ModuleType) -> tuple[np.ndarray, float]:
-    start = time.perf_counter()
-    return program(package), time.perf_counter() - start
 
 
 def image_calls(

@@ -7,11 +7,14 @@ from pathlib import Path
 import numpy as np
 from scipy.ndimage import median_filter
 
+from benchmarks.datasets import samples
 from benchmarks.harness import print_table, seconds
 from benchmarks.peers import peer_python, run_peer
 from spcrf.grid import SHAPES, BeliefPropagation, Graph, GridCRF, KumarHebert, draw_shape
+from spcrf.grid.objectives import LOSSES
 
-TOOLBOX_FEATURES = KumarHebert(scales=())
+CAMVID_VOID = 11
+PLAIN_FEATURES = KumarHebert(scales=())
 SIZE = 512
 AGREEMENT = 1e-3
 
@@ -66,6 +69,11 @@ def run(data: Path) -> None:
         denoising(),
     )
     print_table(
+        "CamVid, sky from colour: error, %",
+        ["Objective", "Training", "Test"],
+        sky(data / "camvid"),
+    )
+    print_table(
         f"Belief propagation on {SIZE} x {SIZE}",
         ["PGMax, ms", "Iterations", "spcrf, ms", "Sweeps", "Speed-up", "Largest difference"],
         speed(),
@@ -86,7 +94,7 @@ def shapes() -> Iterator[list[object]]:
         medians = median_filter(images[50:], 3, axes=(1, 2))
         median = 100 * float(np.mean(medians * masks[50:] < 0))
         ours = error(GridCRF(), images, masks, 50)
-        plain = error(GridCRF(TOOLBOX_FEATURES), images, masks, 50)
+        plain = error(GridCRF(PLAIN_FEATURES), images, masks, 50)
         yield [f"{name}, {size} x {size}", median, ours, ours / median, plain, plain / median]
 
 
@@ -95,7 +103,7 @@ def denoising() -> Iterator[list[object]]:
     rng = np.random.default_rng(0)
     names = ["x"] * 10 + ["x", "disc", "ring", "blobs"] * 50
     masks = np.stack([draw_shape(name, 64) > 0 for name in names])
-    # Each class has two modes, and the inner modes of the two classes overlap.
+    # Each class is an even mixture of two Gaussians, and the mixtures overlap.
     modes = np.array([[0.08, 0.46], [0.55, 0.42]])
     deviations = np.array([[0.03, 0.03], [0.02, 0.10]])
     picks = masks.astype(int), rng.integers(2, size=masks.shape)
@@ -105,11 +113,28 @@ def denoising() -> Iterator[list[object]]:
         "Bimodal": rng.normal(modes[picks], deviations[picks]),
     }
     models = [
-        *(GridCRF(TOOLBOX_FEATURES, objective=o) for o in ("logistic", "pseudo", "conditional")),
+        *(GridCRF(PLAIN_FEATURES, objective=o) for o in ("logistic", "pseudo", "conditional")),
         GridCRF(),
     ]
     for noise, images in noises.items():
         yield [noise, *(error(crf, images, masks, 10) for crf in models)]
+
+
+def sky(folder: Path) -> Iterator[list[object]]:
+    """Train on every fifth street scene at half size, and test on the others."""
+    scenes = [
+        (
+            scene.image[::2, ::2],
+            np.where(scene.truth == CAMVID_VOID, 255, scene.truth == 0)[::2, ::2],
+        )
+        for scene in samples(folder)
+    ]
+    training = list(zip(*scenes[::5], strict=True))
+    del scenes[::5]
+    test = list(zip(*scenes, strict=True))
+    for objective in LOSSES:
+        crf = GridCRF(objective=objective).fit(*training)
+        yield [objective, 100 * (1 - crf.score(*training)), 100 * (1 - crf.score(*test))]
 
 
 def speed() -> Iterator[list[object]]:

@@ -16,7 +16,7 @@ from spcrf.grid.features import Features, KumarHebert
 from spcrf.grid.inference import INFERENCE, Inference
 from spcrf.grid.model import GridModel, Scaling
 from spcrf.grid.objectives import LOSSES, Loss, Objective
-from spcrf.grid.optimizers import OPTIMIZERS, SGD, SMD, Optimizer, Report, ignore
+from spcrf.grid.optimizers import OPTIMIZERS, SMD, Optimizer, Report, ignore
 from spcrf.grid.storage import read_model, to_toml
 from spcrf.grid.training import train
 
@@ -31,7 +31,7 @@ class GridCRF:
         Turns a standardised (D, H, W) image into a `Case`. By default `KumarHebert`.
     inference : {"bp", "mean-field"} or callable
     objective : {"marginal", "conditional", "pseudo", "logistic"} or callable
-        By default "marginal", or "conditional" with a stochastic optimiser.
+        By default "marginal", or "conditional" with SMD, which needs Hessian-vector products.
     optimizer : {"bfgs", "cg", "sgd", "smd"} or callable
     l2
         The weight of the penalty on the weights.
@@ -79,7 +79,7 @@ class GridCRF:
         """
         inference = _choose("inference", self.inference, INFERENCE)
         optimizer = _choose("optimizer", self.optimizer, OPTIMIZERS)
-        usual = "conditional" if isinstance(optimizer, SGD | SMD) else "marginal"
+        usual = "conditional" if isinstance(optimizer, SMD) else "marginal"
         loss = _choose("objective", self.objective or usual, LOSSES)
         if not 0 <= self.l2 < math.inf:
             raise InputError(f"`l2=` must be 0 or more, not {self.l2}")
@@ -110,8 +110,7 @@ class GridCRF:
 
     def predict(self, images: Iterable[Any]) -> list[np.ndarray]:
         """Return for each image the (H, W) likelier class of each pixel, as the masks named it."""
-        first, second = self.classes_
-        return [np.where(each >= 0.5, second, first) for each in self._probabilities(images)]
+        return [self.classes_.take(each >= 0.5) for each in self._probabilities(images)]
 
     def score(self, images: Iterable[Any], masks: Iterable[Any]) -> float:
         """Return the share of the labelled pixels that are predicted correctly."""

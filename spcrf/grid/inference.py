@@ -137,8 +137,8 @@ def _as_potentials(
     dtype = complex if np.iscomplexobj(fields) or np.iscomplexobj(couplings) else float
     if np.ndim(couplings) == 0:
         couplings = np.full(len(graph.edges), couplings)
-    fields = np.require(fields, dtype, "CW")
-    couplings = np.require(couplings, dtype, "CW")
+    fields = np.require(fields, dtype, ["C", "W"])
+    couplings = np.require(couplings, dtype, ["C", "W"])
     if fields.shape != (graph.size,) or couplings.shape != (len(graph.edges),):
         raise InputError(
             f"the graph needs ({graph.size},) fields and ({len(graph.edges)},) couplings, "

@@ -9,7 +9,8 @@ from spcrf.arrays import as_array, size_text
 from spcrf.errors import InputError
 from spcrf.grid.features import Features, KumarHebert
 
-MAX_BYTES = 2**32
+MAX_BYTES = 2**33
+MAX_IMAGE_VALUES = 2**28
 INFERENCE_BYTES_PER_PIXEL = 200
 TRAIN_ON_LESS = "train on fewer or smaller images"
 
@@ -88,6 +89,14 @@ def check_memory(features: Features, channels: int, pixels: int, remedy: str) ->
     if pixels > limit:
         raise InputError(
             f"{pixels:,} pixels are over the limit of {limit:,} for these features: {remedy}"
+        )
+
+
+def check_size(values: int) -> None:
+    """Refuse an image that is too large to predict, given its pixels times its channels."""
+    if values > MAX_IMAGE_VALUES:
+        raise InputError(
+            f"{values:,} values are over the limit of {MAX_IMAGE_VALUES:,}: split the image"
         )
 
 

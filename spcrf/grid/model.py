@@ -1,14 +1,26 @@
 """A trained grid CRF."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from spcrf.arrays import slabs
 from spcrf.errors import InputError
-from spcrf.grid.features import Features
+from spcrf.grid.features import Features, KumarHebert
 from spcrf.grid.inference import Inference
-from spcrf.grid.inputs import channels_first, check_finite, check_memory
+from spcrf.grid.inputs import (
+    bytes_per_pixel,
+    channels_first,
+    check_finite,
+    check_memory,
+    check_size,
+)
+
+STRIP_BYTES = 2**30
+# Rows that a strip sees beyond its own and its local means, for beliefs to settle in.
+STRIP_MARGIN = 64
 
 
 @dataclass(frozen=True)
@@ -84,11 +96,25 @@ class GridModel:
         return len(self.scaling.mean)
 
     def probability(self, image: Any, channel_axis: int | None = None) -> np.ndarray:
-        """Return the (H, W) probability of the second class."""
+        """Return the (H, W) probability of the second class. Large images go in strips."""
         image = channels_first(image, channel_axis, channels=self.channels)
-        check_memory(self.features, self.channels, image[0].size, "split the image")
+        check_size(image.size)
         check_finite(image)
         self.scaling.check_units(image)
+        if not isinstance(self.features, KumarHebert):  # Their reach is unknown.
+            return self._infer(image)
+
+        probability = np.empty(image.shape[1:])
+        margin = STRIP_MARGIN + math.ceil(4 * max(self.features.scales, default=0))
+        row_bytes = image.shape[2] * bytes_per_pixel(self.features, self.channels)
+        for rows in slabs(len(probability), row_bytes, max(STRIP_BYTES, margin * row_bytes)):
+            top = max(0, rows.start - margin)
+            strip = self._infer(image[:, top : rows.stop + margin])
+            probability[rows] = strip[rows.start - top : rows.stop - top]
+        return probability
+
+    def _infer(self, image: np.ma.MaskedArray) -> np.ndarray:
+        check_memory(self.features, self.channels, image[0].size, "split the image")
         case = self.features(self.scaling(image))
         beliefs = self.inference(case.graph, *case.potentials(self.weights))
         return np.clip((1 + beliefs.means.reshape(image.shape[1:])) / 2, 0, 1)

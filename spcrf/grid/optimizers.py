@@ -98,7 +98,7 @@ class ConjugateGradient(_BatchOptimizer):
 
 @dataclass(frozen=True)
 class _StochasticOptimizer:
-    step: float = 1.0
+    step: float = 0.3
     passes: int | None = None
     batch_size: int = 1
 

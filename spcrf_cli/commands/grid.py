@@ -14,8 +14,15 @@ from tqdm import tqdm
 from spcrf import InputError
 from spcrf.grid import GridCRF, KumarHebert
 from spcrf.grid.inference import INFERENCE
-from spcrf.grid.inputs import TRAIN_ON_LESS, ExampleError, as_mask, bytes_per_pixel, check_memory
-from spcrf.grid.model import GridModel
+from spcrf.grid.inputs import (
+    TRAIN_ON_LESS,
+    ExampleError,
+    as_mask,
+    bytes_per_pixel,
+    check_memory,
+    check_size,
+)
+from spcrf.grid.model import STRIP_BYTES, GridModel
 from spcrf.grid.objectives import LOSSES
 from spcrf.grid.optimizers import OPTIMIZERS
 from spcrf.grid.storage import read_model, to_toml
@@ -33,6 +40,8 @@ from spcrf_cli.memory import reserve
 from spcrf_cli.records import Output
 
 log = logging.getLogger("spcrf")
+
+BYTES_PER_VALUE = 24
 
 _with_feature_options = options.gather(
     "feature_options",
@@ -88,7 +97,7 @@ def _parse_scales(ctx: click.Context, param: click.Parameter, text: str) -> tupl
 @click.option(
     "--objective",
     type=click.Choice(LOSSES),
-    help="The likelihood to maximise.  [default: marginal; for sgd and smd, conditional]",
+    help="The likelihood to maximise.  [default: marginal; for smd, conditional]",
 )
 @click.option("--l2", default=GridCRF.l2, show_default=True, help="Penalty on the weights.")
 @click.option("--optimizer", type=click.Choice(OPTIMIZERS), default="bfgs", show_default=True)
@@ -239,8 +248,9 @@ def _predict_one(
 ) -> Products:
     image = open_image(pair.paths[0])
     pixels = math.prod(image.shape)
-    check_memory(model.features, model.channels, pixels, "split the image")
-    with reserve(2 * pixels * bytes_per_pixel(model.features, model.channels)):
+    check_size(pixels * image.bands)
+    strip = min(pixels * bytes_per_pixel(model.features, model.channels), STRIP_BYTES)
+    with reserve(2 * strip + BYTES_PER_VALUE * pixels * image.bands):
         features = read_features(image, feature_options, channels=model.channels)
         second = model.probability(features, channel_axis=0)
     valid = ~np.ma.getmaskarray(features[0]) if np.ma.is_masked(features) else None

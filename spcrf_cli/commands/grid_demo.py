@@ -57,7 +57,7 @@ def _figure(result: demos.Demo, file_format: str) -> bytes:
 
     rows, columns = min(len(result.images), ROWS_SHOWN), len(result.labelings) + 2
     heights = [rows * PANEL_INCHES + 0.5] + ([3.5] if result.curves else [])
-    figure = Figure((columns * PANEL_INCHES, sum(heights)), dpi=100, layout="constrained")
+    figure = Figure((columns * PANEL_INCHES, sum(heights)), dpi=100, layout="compressed")
     parts = figure.subfigures(len(heights), height_ratios=heights, squeeze=False)[:, 0]
     _draw_labelings(parts[0].subplots(rows, columns, squeeze=False), result)
     if result.curves:
@@ -86,7 +86,8 @@ def _draw_curves(axes: Any, result: demos.Demo) -> None:
     axes.axhline(median, color="grey", linestyle="--", label="Median filter")
     axes.set_xscale("symlog", linthresh=1, linscale=0.3)
     axes.set(xlabel="Training images seen", ylabel="Test error, %", xlim=(0, None), yscale="log")
-    axes.set_yticks([2, 5, 10, 20, 50], minor=False)
+    axes.set_yticks([2, 3, 5, 10, 20, 50])
+    axes.minorticks_off()
     axes.xaxis.set_major_formatter("{x:g}")
     axes.yaxis.set_major_formatter("{x:g}")
     axes.legend(frameon=False)

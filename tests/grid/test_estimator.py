@@ -37,7 +37,7 @@ def test_defaults_suit_any_size_and_scale(rng, optimizer):
         {"inference": "mean-field"},
         {"inference": MeanField(), "objective": "conditional"},
         {"objective": "pseudo"},
-        {"objective": "marginal", "optimizer": "sgd"},
+        {"objective": "conditional", "optimizer": "sgd"},
         {"features": KumarHebert((), True, True)},
         {"features": KumarHebert((), True, True, normalized=True)},
     ],
@@ -128,6 +128,20 @@ def test_another_bit_depth_is_refused(trained, given):
     crf = GridCRF().fit([image(trained)], [MASK])
     with pytest.raises(InputError, match="same units"):
         crf.predict([image(given)])
+
+
+def test_strips_agree_with_the_whole_image(rng, monkeypatch):
+    crf = GridCRF().fit(*noisy(rng, 5))
+    tall = [noisy(rng, 12)[0].reshape(-1, 32)]
+    whole = crf.predict_proba(tall)
+    monkeypatch.setattr("spcrf.grid.model.STRIP_BYTES", 1)
+    assert_allclose(crf.predict_proba(tall), whole, atol=1e-3)
+
+
+def test_a_training_set_past_the_limit_is_refused(monkeypatch):
+    monkeypatch.setattr("spcrf.grid.inputs.MAX_BYTES", 10_000)
+    with pytest.raises(InputError, match="fewer or smaller"):
+        GridCRF().fit([IMAGE] * 2, [MASK] * 2)
 
 
 def test_an_image_past_the_limit_is_refused_unread():

@@ -1,9 +1,10 @@
 """Run one function over many files: in parallel, resumably, and past the files that fail."""
 
-import errno
 import logging
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import BrokenExecutor
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -13,16 +14,14 @@ from typing import Any, NamedTuple, TypeVar
 import click
 
 from spcrf import InputError
-from spcrf_cli.errors import FileError, describe
+from spcrf_cli.errors import DiskFull, FileError, describe
 from spcrf_cli.files.pairing import Pair, Source, pair_files, read_list
-from spcrf_cli.records import Content, Output, WriteError, identify, recipe, sweep
+from spcrf_cli.records import Content, Output, identify, recipe, sweep
 
 log = logging.getLogger("spcrf")
 
 T = TypeVar("T")
 Products = Mapping[str, tuple[Content, str]]  # for each role, the content and its extension
-
-_FULL_DISK = (errno.ENOSPC, errno.EDQUOT)
 
 
 class Failure(NamedTuple):
@@ -62,15 +61,21 @@ class Batch:
             exclude=exclude,
         )
 
-    def map(self, function: Callable[[Pair], T], pairs: Sequence[Pair]) -> Iterator[tuple[Pair, T]]:
+    def map(
+        self, function: Callable[[Pair], T], pairs: Sequence[Pair], *, processes: bool = False
+    ) -> Iterator[tuple[Pair, T]]:
         """Yield each pair with its result, in order. One that fails is noted for `check`.
 
-        For a cluster, `function` must be picklable.
+        `processes` start slowly, and pay only for long work that holds the GIL. For them and for a
+        cluster, `function` must be picklable.
         """
         self.failures += [pair.problem for pair in pairs if pair.problem]
         pairs = [pair for pair in pairs if not pair.problem]
         attempts = (partial(_attempt, function, pair) for pair in pairs)
-        with closing(self._run(attempts, len(pairs))) as results, self._progress(pairs) as bar:
+        with (
+            closing(self._run(attempts, len(pairs), processes)) as results,
+            self._progress(pairs) as bar,
+        ):
             for result, pair in zip(results, pairs, strict=True):
                 if bar:
                     bar.update()
@@ -129,18 +134,15 @@ class Batch:
         # A cluster's workers have working folders of their own.
         return path.absolute() if self.scheduler else path
 
-    def _run(self, attempts: Iterator[Callable[[], T]], count: int) -> Any:
+    def _run(self, attempts: Iterator[Callable[[], T]], count: int, processes: bool) -> Any:
         if self.scheduler and count:
             from spcrf_cli.cluster import run_on_cluster
 
             return run_on_cluster(self.scheduler, attempts, _lost)
         if count <= 1 or self.cores == 1:
             return (attempt() for attempt in attempts)
-        import joblib
-
         # Threads start at once and share compiled code, and the kernels release the GIL.
-        parallel = joblib.Parallel(min(self.cores, count), "threading", return_as="generator")
-        return parallel(joblib.delayed(attempt)() for attempt in attempts)
+        return _run_here(attempts, min(self.cores, count), "loky" if processes else "threading")
 
     def _progress(self, pairs: Sequence[Pair]) -> AbstractContextManager[Any]:
         if self.quiet or len(pairs) <= 1 or not sys.stderr.isatty():
@@ -188,17 +190,30 @@ class _Maker:
             raise
 
 
+def _run_here(tasks: Iterator[Callable[[], T]], workers: int, backend: str) -> Iterator[T]:
+    import joblib
+
+    warnings.filterwarnings("ignore", ".*tasks.*cancelled", module="joblib")  # on a full disk
+    try:
+        parallel = joblib.Parallel(workers, backend, return_as="generator")
+        yield from parallel(joblib.delayed(task)() for task in tasks)
+    except BrokenExecutor as error:
+        raise ChildProcessError(
+            "a worker died, perhaps for want of memory; lower --jobs"
+        ) from error
+
+
 def _attempt(function: Callable[[Pair], T], pair: Pair) -> T | Failure:
     try:
         return function(pair)
-    except WriteError as error:
-        return Failure(describe(error), getattr(error.__cause__, "errno", 0) in _FULL_DISK)
     except Exception as error:
         message = describe(error)
         is_named = isinstance(error, FileError) or any(str(p) in message for p in pair.paths)
         if not isinstance(error, InputError | OSError | MemoryError):
             message += "; this is a fault in spcrf, please report it"
-        return Failure(message if is_named else f"{_name(pair)}: {message}")
+        return Failure(
+            message if is_named else f"{_name(pair)}: {message}", isinstance(error, DiskFull)
+        )
 
 
 def _lost(attempt: Any) -> Failure:

@@ -1,5 +1,6 @@
 """Errors as the command line shows them: one line with the file, the cause and the remedy."""
 
+import errno
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,6 +15,10 @@ class FileError(InputError):
     """An `InputError` that names its file."""
 
 
+class DiskFull(FileError):
+    """No further file can be written either."""
+
+
 def describe(error: BaseException) -> str:
     """Return one line, in which `fit="crop"` has become ``--fit crop``."""
     if isinstance(error, InputError):
@@ -22,14 +27,20 @@ def describe(error: BaseException) -> str:
         text = "out of memory; lower --jobs, or use a machine with more"
     elif isinstance(error, OSError) and error.filename:
         text = f"{error.filename}: {error.strerror}"
+    elif isinstance(error, OSError):
+        text = str(error)
     else:
         text = f"{type(error).__name__}: {error}"
     return " ".join(text.splitlines())
 
 
+def names_an_option(error: InputError) -> bool:
+    return " --" in describe(error)
+
+
 def _as_option(keyword: re.Match[str]) -> str:
     name, value = keyword.groups()
-    value = "" if value == "True" else re.sub(r"""["'()\[\],]""", "", value)
+    value = "" if value == "True" else re.sub(r"""["'()\[\] ]""", "", value)
     return f"--{name.replace('_', '-')} {value}".rstrip()
 
 
@@ -62,3 +73,15 @@ def reading(path: Path, what: str) -> Iterator[None]:
                 f"cannot be read as {what} ({cause}); "
                 "it is cut short, damaged or of another format, so save or copy it again"
             ) from error
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn the system's refusal to store a file into a `FileError`."""
+    try:
+        yield
+    except OSError as error:
+        cause = f"{path}: cannot be written ({error.strerror})"
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise DiskFull(f"{cause}; free some space, and run again to finish") from error
+        raise FileError(f"{cause}; choose a place where you may write") from error

@@ -12,10 +12,11 @@ from typing import Any
 import click
 
 from spcrf import InputError
+from spcrf.parameters import DEFAULT_MODEL, MODELS, PARAMETERS
+from spcrf.scores import CLASS_AXES, FITS, KINDS
 from spcrf_cli.batch import Batch
-from spcrf_cli.files.activations import Background
 from spcrf_cli.files.images import ImageOptions
-from spcrf_cli.files.scores import ScoreOptions
+from spcrf_cli.files.scores import ScoreFileOptions
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -167,35 +168,57 @@ with_image_options = gather(
 # Passes `score_options`.
 with_score_options = gather(
     "score_options",
-    ScoreOptions,
+    ScoreFileOptions,
     click.option(
         "--scores-are",
-        type=click.Choice(["probabilities", "logits", "sigmoids", "labels"]),
+        type=click.Choice(KINDS),
         help="What the scores are, where their values leave it open.",
     ),
     click.option(
         "--class-axis",
-        type=int,
-        metavar="0|-1",
-        help="Whether classes come first or last, where the sizes leave it open.",
+        type=click.Choice(CLASS_AXES),
+        help="Where the classes are, if the sizes leave it open.",
     ),
     click.option(
         "--fit",
-        type=click.Choice(["stretch", "crop"]),
+        type=click.Choice(FITS),
         help="For scores of another aspect: was the image stretched, or padded?",
     ),
     number_option("confidence", float, "For labels: the probability that one is right."),
     number_option("unknown", int, "For labels: the value of unlabelled pixels."),
+    number_option("class_count", int, "For labels or activation maps: how many classes exist."),
+    number_option("background", float, "For activation maps: the background's constant score."),
+    number_option("background_power", float, "Or (1 - the best map) to this power."),
     click.option("--key", help="The array to take from a file that holds several."),
-    click.option(
-        "--background",
-        type=Background.parse,
-        metavar="X|power:X|included",
-        help="For class activation maps: the background's score.",
-    ),
     click.option(
         "--allow-pickle", is_flag=True, help="Load any pickle, which lets the file run code."
     ),
+)
+
+
+def _parameter_option(name: str) -> Decorator:
+    parameter, default = PARAMETERS[name], MODELS[DEFAULT_MODEL].get(name)
+    shown = "" if default is None else f"  [{DEFAULT_MODEL}: {default:g}]"
+    return number_option(name, parameter.type, parameter.help + shown)
+
+
+# Passes `model`, `params`, `segments`, `weights`, and each parameter under its own name.
+with_model_options = stack(
+    click.option(
+        "--model",
+        type=click.Choice(MODELS),
+        metavar="NAME",
+        help=f"One of {', '.join(MODELS)}.  [default: {DEFAULT_MODEL}]",
+    ),
+    click.option("--params", type=INPUT_FILE, help="A TOML file, as `spcrf tune` writes."),
+    click.option(
+        "--segments",
+        type=INPUT,
+        multiple=True,
+        help="A layer from `spcrf segment`. Repeatable.  [default: the model's own]",
+    ),
+    click.option("--weights", type=INPUT_FILE, help="The matrices of the CRF-RNN models."),
+    *map(_parameter_option, PARAMETERS),
 )
 
 

@@ -17,17 +17,14 @@ from typing import Any
 import numpy as np
 
 import spcrf
-from spcrf_cli.errors import FileError
+from spcrf.arrays import row_slabs
+from spcrf_cli.errors import FileError, writing
 
 FORMAT = 1
 FOLDER = ".spcrf"
 WRITE_ATTEMPTS = 3
 
 Content = bytes | np.ndarray  # an array is saved as .npy
-
-
-class WriteError(FileError):
-    """An output could not be stored. The cause is the `OSError`."""
 
 
 def recipe(inputs: Iterable[Path], settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -96,7 +93,7 @@ class Output:
         path, older = self._path(extension), self._own_files()
         if not overwrite:
             self._refuse_foreign(path, older)
-        try:
+        with writing(path):
             self.record_path.parent.mkdir(parents=True, exist_ok=True)
             for attempts_left in reversed(range(WRITE_ATTEMPTS)):
                 try:
@@ -105,11 +102,6 @@ class Output:
                 except FileNotFoundError:  # another run swept our unfinished file away
                     if not attempts_left:
                         raise
-        except OSError as error:
-            raise WriteError(
-                f"{path}: cannot be written ({error.strerror}); "
-                "free some space or choose another folder, and run again"
-            ) from error
         return path
 
     def discard(self) -> None:
@@ -188,10 +180,12 @@ def _save(path: Path, content: Content) -> None:
     with path.open("xb") as file:
         if isinstance(content, np.ndarray):
             # Unlike np.save, this reports why a write failed.
-            array = np.ascontiguousarray(content)
+            array = np.require(content, requirements="C")
             header = np.lib.format.header_data_from_array_1_0(array)
             np.lib.format.write_array_header_1_0(file, header)
-            file.write(array.data)
+            values = array.reshape(-1)
+            for part in row_slabs(values):
+                file.write(values[part].data)
         else:
             file.write(content)
 

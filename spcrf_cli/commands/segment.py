@@ -78,7 +78,8 @@ class _Job:
         check_size(self.method, image.shape)
         per_pixel = BYTES_PER_PIXEL.get(self.method, BYTES_PER_PIXEL["other"])
         upright = self.image_options.exif != "ignore"
-        with reserve(math.prod(image.shape) * (per_pixel + BYTES_PER_VALUE * image.bands)):
+        size = math.prod(image.shape) * (per_pixel + BYTES_PER_VALUE * image.bands)
+        with reserve(lambda _: size):
             colors = image.colors(self.image_options, upright)
             ids = spcrf.segment(
                 colors, self.method, spacing=self.image_options.spacing, **self.settings

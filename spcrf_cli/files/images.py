@@ -13,6 +13,7 @@ from PIL import Image
 
 from spcrf import InputError
 from spcrf.colors import Colors, as_colors
+from spcrf.limits import check_pixels
 from spcrf_cli.errors import naming, reading
 from spcrf_cli.files.arrays import NUMPY_EXTENSIONS, open_arrays, pick_array
 
@@ -62,6 +63,9 @@ class ImageFile:
     orientation: int = UPRIGHT
     nodata: float | None = None
     geo_tags: Sequence[tuple[Any, ...]] = ()
+
+    def __post_init__(self) -> None:
+        check_pixels(self.shape)
 
     @property
     def upright_shape(self) -> tuple[int, ...]:

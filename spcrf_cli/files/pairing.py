@@ -55,6 +55,7 @@ def pair_files(
     exclude
         Folders not to search, such as the output.
     """
+    exclude = [*exclude, *(source.root for source in sources)]  # one may lie inside another
     found = [_find(source, exclude) for source in sources]
     found = [_without(suffixes, files) or files for files in found]
     single = [source.root.is_file() for source in sources]

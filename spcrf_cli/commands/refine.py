@@ -1,0 +1,140 @@
+"""`spcrf refine`: images and scores to masks."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+import spcrf
+from spcrf.models import ENGINES, check_inputs
+from spcrf.parameters import Parameters, resolve
+from spcrf.tiling import peak_bytes
+from spcrf.weights import Weights, as_weights
+from spcrf_cli import options
+from spcrf_cli.batch import Batch, Products
+from spcrf_cli.files.images import ImageOptions, encode_image
+from spcrf_cli.files.masks import MASK_FORMATS, encode_mask
+from spcrf_cli.files.pairing import Pair
+from spcrf_cli.files.scores import ScoreFileOptions
+from spcrf_cli.inputs import Inputs, Reader, sources
+from spcrf_cli.memory import reserve, zeros
+from spcrf_cli.records import Content
+
+
+@click.command()
+@click.argument("images", type=options.INPUT)
+@click.argument("scores", type=options.INPUT)
+@click.option("-o", "--output", type=options.OUTPUT_FOLDER, required=True, help="Folder for masks.")
+@click.option(
+    "--mask-format",
+    type=click.Choice(MASK_FORMATS),
+    help="[default: palette; tiff for GeoTIFFs and volumes]",
+)
+@click.option(
+    "--probabilities", type=options.OUTPUT_FOLDER, help="Also write (C, H, W) .npy files here."
+)
+@click.option(
+    "--overlays", type=options.OUTPUT_FOLDER, help="Also draw each mask on its image, here."
+)
+@click.option("--engine", type=click.Choice(ENGINES), default=ENGINES[0], show_default=True)
+@options.with_model_options
+@options.with_score_options
+@options.with_image_options
+@options.cluster_batch_options
+def refine(
+    images: Path,
+    scores: Path,
+    output: Path,
+    mask_format: str | None,
+    probabilities: Path | None,
+    overlays: Path | None,
+    model: str | None,
+    params: Path | None,
+    segments: tuple[Path, ...],
+    weights: Path | None,
+    engine: str,
+    score_options: ScoreFileOptions,
+    image_options: ImageOptions,
+    batch: Batch,
+    **parameters: Any,
+) -> None:
+    """Pull a network's SCORES onto the edges of the IMAGES, and write a mask for each.
+
+    Each is a folder or one file; files pair by name. Running the same command again does only
+    what is missing or out of date.
+
+    \b
+      spcrf refine images/ scores/ -o masks/
+      spcrf refine images/ scores/ -o masks/ --model densecrf --iterations 5
+    """
+    settled = resolve(model, params, **parameters)
+    check_inputs(settled.model, len(segments) or None, weights is not None, engine)
+    if image_options.ndim == 3 and (overlays or mask_format not in (None, "tiff")):
+        raise spcrf.InputError(
+            "a volume gives a TIFF stack; leave out --overlays and --mask-format"
+        )
+    if overlays and overlays.resolve() == output.resolve():
+        raise spcrf.InputError("overlays are named like masks; give --overlays a folder of its own")
+    wanted = {"mask": output, "probabilities": probabilities, "overlay": overlays}
+    folders = {role: folder for role, folder in wanted.items() if folder}
+    options.check_folders(folders, [images, scores, *segments])
+    matrices = as_weights(weights) if weights else None
+
+    pairs = batch.pair(*sources(images, scores, segments), exclude=list(folders.values()))
+    reader = Reader(image_options, score_options).decided(pairs)
+    scratch = probabilities.absolute() if probabilities else None
+    job = _Job(reader, settled, matrices, engine, mask_format, scratch, overlays is not None)
+    settings = asdict(settled) | asdict(reader) | {"engine": engine, "mask_format": mask_format}
+    batch.make(job, pairs, folders, settings, [weights] if weights else [])
+
+
+@dataclass(frozen=True)
+class _Job:
+    reader: Reader
+    parameters: Parameters
+    weights: Weights | None
+    engine: str
+    mask_format: str | None
+    probabilities: Path | None
+    overlays: bool
+
+    def __call__(self, pair: Pair, threads: int) -> Products:
+        inputs = self.reader.open(pair)
+        scores, shape, bands = inputs.scores, inputs.shape, inputs.image.bands
+        with reserve(
+            lambda count: peak_bytes(shape, len(scores.ids), bands, count), threads
+        ) as fit:
+            colors = inputs.colors()
+            out = (
+                zeros((scores.classes, *shape), self.probabilities) if self.probabilities else None
+            )
+            result = spcrf.refine(
+                colors,
+                scores,
+                segments=[inputs.layer(path) for path in pair.paths[2:]] or None,
+                params=self.parameters,
+                weights=self.weights,
+                engine=self.engine,
+                spacing=inputs.options.spacing,
+                threads=fit,
+                out=out,
+            )
+            products: dict[str, tuple[Content, str]] = {"mask": self._mask(result, inputs)}
+            if self.probabilities:
+                products["probabilities"] = result.probabilities, ".npy"
+            if self.overlays:
+                from spcrf_cli.report import overlay
+
+                products["overlay"] = encode_image(
+                    overlay(colors.values, result.labels, result.valid)
+                )
+        return products
+
+    def _mask(self, result: "spcrf.Refinement", inputs: Inputs) -> tuple[bytes, str]:
+        needs_tiff = inputs.geo_tags or result.labels.ndim == 3
+        kind = self.mask_format or ("tiff" if needs_tiff else "palette")
+        content = encode_mask(
+            result.labels, result.classes, kind, valid=result.valid, tiff_tags=inputs.geo_tags
+        )
+        return content, ".tif" if kind == "tiff" else ".png"

@@ -18,6 +18,7 @@ from spcrf.engine.routes import Route
 from spcrf.jit import inline, kernel
 
 STRIP = 32 * BLOCK
+_PREFETCH = 32 * BLOCK  # Several routes make more streams than the CPU follows by itself.
 
 # Kernels get their routes as addresses, so that one compilation serves any number of them.
 _ADDRESSES = ("vertices", "weights", "before", "after", "sums", "blurred")
@@ -98,34 +99,43 @@ def _padded_transpose(matrix: np.ndarray, labels: int) -> np.ndarray:
 @inline
 def splat_strip(records: Any, lanes: int, tiles: Any, to_send: Any, start: int, stop: int) -> None:
     """Add the tiles' chunks that are marked `to_send` to every route's vertices."""
-    for chunk in range(to_send.shape[1]):
-        for block, first in enumerate(range(start, stop, BLOCK)):
-            if not to_send[block, chunk]:
-                continue
-            if lanes == 1:
-                _splat_block(records, 1, tiles[block], chunk, first)
-            elif lanes == 4:
-                _splat_block(records, 4, tiles[block], chunk, first)
-            else:
-                _splat_block(records, 8, tiles[block], chunk, first)
+    if lanes == 1:
+        _splat_strip(records, 1, tiles, to_send, start, stop)
+    elif lanes == 4:
+        _splat_strip(records, 4, tiles, to_send, start, stop)
+    else:
+        _splat_strip(records, 8, tiles, to_send, start, stop)
 
 
 @inline
-def _splat_block(records: Any, lanes: int, tile: Any, chunk: int, first: int) -> None:
-    start = chunk * lanes * BLOCK
-    v.store(tile, start, v.transpose(v.load_matrix(tile, start, lanes, BLOCK), lanes))
-    for route in records:
-        vertices = v.pointer(route.vertices, np.int32)
-        weights = v.pointer(route.weights, np.float32)
-        before = v.pointer(route.before, np.float32)
-        sums = v.pointer(route.sums, np.float32)
-        corners, first_vertex = route.corners, chunk * route.size
-        for pixel in range(BLOCK):
-            value = v.load(tile, start + pixel * lanes, lanes) * before[first + pixel]
-            for corner in range(corners):
-                entry = first * corners + corner * BLOCK + pixel
-                at = (first_vertex + vertices[entry]) * lanes
-                v.store(sums, at, v.multiply_add(value, weights[entry], v.load(sums, at, lanes)))
+def _splat_strip(records: Any, lanes: int, tiles: Any, to_send: Any, start: int, stop: int) -> None:
+    for chunk in range(to_send.shape[1]):
+        for number, route in enumerate(records):
+            for block, first in enumerate(range(start, stop, BLOCK)):
+                if to_send[block, chunk]:
+                    rows = tiles[block, chunk * lanes :]
+                    if number == 0:
+                        v.store(rows, 0, v.transpose(v.load_matrix(rows, 0, lanes, BLOCK), lanes))
+                    _splat_block(route, lanes, rows, chunk, first)
+
+
+@inline
+def _splat_block(route: Any, lanes: int, rows: Any, chunk: int, first: int) -> None:
+    """Add a block's values, a row of `lanes` for each pixel, to one chunk of a route's vertices."""
+    vertices = v.pointer(route.vertices, np.int32)
+    weights = v.pointer(route.weights, np.float32)
+    before = v.pointer(route.before, np.float32)
+    sums = v.pointer(route.sums, np.float32)
+    corners, first_vertex = route.corners, chunk * route.size
+    for entry in range(first * corners, (first + BLOCK) * corners, BLOCK):
+        v.prefetch(vertices, entry + _PREFETCH)
+        v.prefetch(weights, entry + _PREFETCH)
+    for pixel in range(BLOCK):
+        value = v.load(rows, pixel * lanes, lanes) * before[first + pixel]
+        for corner in range(corners):
+            entry = first * corners + corner * BLOCK + pixel
+            at = (first_vertex + vertices[entry]) * lanes
+            v.store(sums, at, v.multiply_add(value, weights[entry], v.load(sums, at, lanes)))
 
 
 @inline
@@ -151,6 +161,8 @@ def _slice_block(records: Any, lanes: int, tile: Any, chunk: int, first: int) ->
         after = v.load(v.pointer(route.after, np.float32), first, BLOCK) * route.gain
         for corner in range(route.corners):
             entry = first * route.corners + corner * BLOCK
+            v.prefetch(vertices, entry + _PREFETCH)
+            v.prefetch(weights, entry + _PREFETCH)
             shares = v.repeat(v.load(weights, entry, BLOCK) * after, lanes)
             values = v.load_rows(blurred, chunk * route.size * lanes, lanes, vertices, entry, BLOCK)
             total = v.multiply_add(shares, values, total)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spcrf.engine.filtering import chunk_lanes
+from spcrf.engine.splatting import chunk_lanes
 
 # Each attempt drops the labels whose messages could not raise a logit by more than this. Below
 # 1 / e, a label's feedback on itself cannot even triple its probability.

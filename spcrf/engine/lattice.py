@@ -97,9 +97,8 @@ class Lattice:
         transpose: bool = False,
     ) -> np.ndarray:
         """Apply the kernel, or its transpose, to each row of (K, N) values. Returns float32."""
-        bank = FilterBank(
-            [self.route(normalization, transpose=transpose)], len(values), self.points
-        )
+        route = self.route(normalization, transpose=transpose)
+        bank = FilterBank([route], len(values), self.points, lanes=int(len(values) == 1))
         rows = as_planes(values)
         bank.splat(rows)
         bank.blur(reverse=transpose)

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from spcrf import vectors as v
-from spcrf.engine.filtering import STRIP, FilterBank, slice_strip, splat_strip
+from spcrf.engine.filtering import FilterBank
 from spcrf.engine.layout import BLOCK
+from spcrf.engine.splatting import STRIP, slice_strip, splat_strip
 from spcrf.jit import inline, kernel
 
 _PREFETCH = 4 * BLOCK  # The CPU's own prefetcher cannot follow a plane for each of many labels.
@@ -38,7 +39,7 @@ class Field:
         if receive:
             bank.blur()
         return _sweep(
-            bank.records, bank.lanes, bank.tiles, bank.to_send, bank.pixels,
+            bank.records, bank.lanes, bank.strip, bank.to_send, bank.pixels,
             self.logits, self.q, receive, send, np.float32(self.tolerance),
         )  # fmt: skip
 
@@ -47,7 +48,7 @@ class Field:
 def _sweep(
     records: Any,
     lanes: int,
-    tiles: Any,
+    strip: Any,
     to_send: Any,
     pixels: int,
     logits: Any,
@@ -62,63 +63,63 @@ def _sweep(
     for start in range(0, pixels, STRIP):
         stop = min(start + STRIP, pixels)
         if receive:
-            slice_strip(records, lanes, tiles, start, stop)
+            slice_strip(records, lanes, strip, start, stop)
         else:
-            for at in range(0, tiles.size, BLOCK):
-                v.store(tiles, at, zeros)
+            for at in range(0, strip.size, BLOCK):
+                v.store(strip, at, zeros)
         for block, first in enumerate(range(start, stop, BLOCK)):
-            tile, block_moved = tiles[block], zeros
-            rest, scale = _exponentiate(tile, logits, first)
+            rows, block_moved = strip[block], zeros
+            rest, scale = _exponentiate(rows, logits, first)
             v.store(q[labels], first, rest * scale)
             for chunk in range(to_send.shape[1]):
                 members = range(chunk * lanes, min((chunk + 1) * lanes, labels))
-                moved, undecided = _largest_change(tile, scale, q, members, first)
+                moved, undecided = _largest_change(rows, scale, q, members, first)
                 block_moved = v.maximum(moved, block_moved)
                 to_send[block, chunk] = undecided or v.bits(moved > threshold) != 0
                 if to_send[block, chunk]:
-                    _keep_change(tile, scale, q, members, first)
+                    _keep_change(rows, scale, q, members, first)
             all_moved += v.select(v.lane_numbers(BLOCK) < stop - first, block_moved, 0)
         if send:
-            splat_strip(records, lanes, tiles, to_send, start, stop)
+            splat_strip(records, lanes, strip, to_send, start, stop)
     return v.total(all_moved)
 
 
 @inline
-def _largest_change(tile: Any, scale: Any, q: Any, labels: Any, first: int) -> Any:
+def _largest_change(rows: Any, scale: Any, q: Any, labels: Any, first: int) -> Any:
     """Return each pixel's largest change in `q`, and whether any of these labels is undecided."""
     moved = doubt = v.broadcast(np.float32(0), BLOCK)
     for label in labels:
         at = label * q.shape[1] + first
         v.prefetch(q, at + _PREFETCH)
-        new = v.load(tile, label * BLOCK, BLOCK) * scale
+        new = v.load(rows, label * BLOCK, BLOCK) * scale
         moved = v.maximum(v.absolute(new - v.load(q, at, BLOCK)), moved)
         doubt = v.maximum(new * (1 - new), doubt)
     return moved, v.bits(doubt > _UNSTABLE) != 0
 
 
 @inline
-def _keep_change(tile: Any, scale: Any, q: Any, labels: Any, first: int) -> None:
-    """Update `q`, and leave the change in the tile."""
+def _keep_change(rows: Any, scale: Any, q: Any, labels: Any, first: int) -> None:
+    """Update `q`, and leave the change in `rows`."""
     for label in labels:
         at = label * q.shape[1] + first
-        new = v.load(tile, label * BLOCK, BLOCK) * scale
-        v.store(tile, label * BLOCK, new - v.load(q, at, BLOCK))
+        new = v.load(rows, label * BLOCK, BLOCK) * scale
+        v.store(rows, label * BLOCK, new - v.load(q, at, BLOCK))
         v.store(q, at, new)
 
 
 @inline
-def _exponentiate(tile: Any, logits: Any, first: int) -> Any:
-    """Turn a tile of messages into softmax numerators. Return the last plane's, and the scale."""
+def _exponentiate(rows: Any, logits: Any, first: int) -> Any:
+    """Turn rows of messages into softmax numerators. Return the last plane's, and the scale."""
     labels, stride = len(logits) - 1, logits.shape[1]
     rest = top = v.load(logits, labels * stride + first, BLOCK)
     for label in range(labels):
         v.prefetch(logits, label * stride + first + _PREFETCH)
-        logit = v.load(tile, label * BLOCK, BLOCK) + v.load(logits, label * stride + first, BLOCK)
-        v.store(tile, label * BLOCK, logit)
+        logit = v.load(rows, label * BLOCK, BLOCK) + v.load(logits, label * stride + first, BLOCK)
+        v.store(rows, label * BLOCK, logit)
         top = v.maximum(logit, top)
     rest = total = v.exp(rest - top)
     for label in range(labels):
-        numerator = v.exp(v.load(tile, label * BLOCK, BLOCK) - top)
-        v.store(tile, label * BLOCK, numerator)
+        numerator = v.exp(v.load(rows, label * BLOCK, BLOCK) - top)
+        v.store(rows, label * BLOCK, numerator)
         total += numerator
     return rest, 1 / total

@@ -107,7 +107,7 @@ def as_mask(mask: Any) -> np.ndarray:
         array = array[0] if len(array) == 1 else array[..., 0]
     if array.ndim != 2 or array.size == 0:
         raise InputError(f"a mask must be (H, W), not {array.shape}")
-    if not np.array_equal(array, np.rint(array, dtype=float)):
+    if not (np.isfinite(array) & (array == np.rint(array, dtype=float))).all():
         raise InputError("the mask holds fractions or NaN: threshold it to two classes")
     return array
 

@@ -18,6 +18,7 @@ from spcrf.grid.inputs import (
     check_size,
 )
 
+MAX_VALUE = 1e100
 STRIP_BYTES = 2**30
 # Rows that a strip sees beyond its own and its local means, for beliefs to settle in.
 STRIP_MARGIN = 64
@@ -45,9 +46,13 @@ class Scaling:
         mean, deviation, peak = np.empty((3, len(images[0])))
         for channel in range(len(mean)):
             values = np.concatenate([image[channel].compressed() for image in images], dtype=float)
+            peak[channel] = np.abs(values).max()
+            if peak[channel] > MAX_VALUE:
+                raise InputError(
+                    f"the features reach {peak[channel]:g}: rescale them, or mark that as nodata"
+                )
             mean[channel] = values.mean()
             deviation[channel] = values.std() if np.ptp(values) else 1
-            peak[channel] = np.abs(values).max()
         return cls(mean, deviation, float(peak.max()))
 
     def __call__(self, image: np.ma.MaskedArray) -> np.ndarray:

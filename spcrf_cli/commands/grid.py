@@ -250,7 +250,7 @@ def _predict_one(
     pixels = math.prod(image.shape)
     check_size(pixels * image.bands)
     strip = min(pixels * bytes_per_pixel(model.features, model.channels), STRIP_BYTES)
-    with reserve(2 * strip + BYTES_PER_VALUE * pixels * image.bands):
+    with reserve(lambda threads: 2 * strip + BYTES_PER_VALUE * pixels * image.bands):
         features = read_features(image, feature_options, channels=model.channels)
         second = model.probability(features, channel_axis=0)
     valid = ~np.ma.getmaskarray(features[0]) if np.ma.is_masked(features) else None

@@ -111,6 +111,7 @@ IMAGE, MASK = np.arange(20.0).reshape(4, 5), np.eye(4, 5, dtype=int)
         ([IMAGE, np.stack([IMAGE] * 2)], [MASK] * 2, "image 1: .* same channels"),
         ([np.ones((4, 4, 4))], [MASK[:, :4]], "channel_axis"),
         ([IMAGE * 10, IMAGE / 20], [MASK] * 2, "image 1: .* same units"),
+        ([IMAGE * -1e300], [MASK], "nodata"),
         (IMAGE, MASK, r"\[image\]"),
         ([IMAGE], [], "a mask for each image"),
     ],

@@ -114,3 +114,14 @@ def test_a_route_among_some_pixels_carries_the_same_messages(rng, dimensions):
     expected = lattice.filter(values, Normalization.SYMMETRIC)[:, pixels]
     np.testing.assert_allclose(part[:, : len(pixels)], expected, rtol=1e-5)
     assert len(old_numbers) < lattice.route(Normalization.NONE).neighbours.shape[2]
+
+
+def test_a_lone_kept_label_narrows_like_any_other():
+    logits = np.zeros((3, *SHAPE))
+    logits[0] = 12
+    logits[0, 40:60, 50:90] = 5
+    unary, terms = Unary(logits, SHAPE), [spatial(2, 1)]
+    fast, exact = (
+        mean_field(unary, terms, 10, accuracy=a) for a in (Accuracy.LABELS, Accuracy.EXACT)
+    )
+    np.testing.assert_allclose(fast.probabilities, exact.probabilities, atol=1e-4)

@@ -2,7 +2,6 @@
 
 import logging
 import sys
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import AbstractContextManager, closing, nullcontext
@@ -71,22 +70,19 @@ class Batch:
         """
         self.failures += [pair.problem for pair in pairs if pair.problem]
         pairs = [pair for pair in pairs if not pair.problem]
-        attempts = (partial(_attempt, function, pair) for pair in pairs)
-        with (
-            closing(self._run(attempts, len(pairs), processes)) as results,
-            self._progress(pairs) as bar,
-        ):
-            for result, pair in zip(results, pairs, strict=True):
-                if bar:
-                    bar.update()
+        ended = False
+        attempts = (partial(_attempt, function, pair) for pair in pairs if not ended)
+        results = self._run(attempts, len(pairs), processes)
+        with closing(results), self._progress(pairs) as bar:
+            for result, pair in zip(results, pairs, strict=False):
                 if not isinstance(result, Failure):
                     yield pair, result
-                    continue
-                self.failures.append(result.message)
+                elif not ended:  # after that, only the files that had begun come in
+                    self.failures.append(result.message)
+                    ended = result.ends_batch
                 if bar:
-                    bar.set_postfix(failed=len(self.failures))
-                if result.ends_batch:
-                    return
+                    bar.set_postfix_str(f"{len(self.failures)} failed" * bool(self.failures), False)
+                    bar.update()
 
     def make(
         self,
@@ -193,7 +189,6 @@ class _Maker:
 def _run_here(tasks: Iterator[Callable[[], T]], workers: int, backend: str) -> Iterator[T]:
     import joblib
 
-    warnings.filterwarnings("ignore", ".*tasks.*cancelled", module="joblib")  # on a full disk
     try:
         parallel = joblib.Parallel(workers, backend, return_as="generator")
         yield from parallel(joblib.delayed(task)() for task in tasks)

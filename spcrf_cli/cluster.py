@@ -1,5 +1,6 @@
 """Run a batch on a Dask cluster, through joblib."""
 
+import logging
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -18,6 +19,10 @@ class _Backend(DaskDistributedBackend):
     def __init__(self, client: Any, on_loss: Callable[[Any], Any]) -> None:
         super().__init__(client=client, wait_for_workers_timeout=FIRST_WORKER_SECONDS)
         self.on_loss = on_loss
+
+    def effective_n_jobs(self, n_jobs: int) -> int:
+        # Told of just one worker, joblib would do the work here instead.
+        return max(2, super().effective_n_jobs(n_jobs))
 
     def submit(self, func: Any, callback: Any = None) -> Any:
         def report_loss(future: Any) -> None:
@@ -42,11 +47,14 @@ def run_on_cluster(
         from distributed import Client
     except ImportError as error:
         raise InputError("--scheduler needs Dask: pip install 'spcrf[dask]'") from error
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # we say it in one line
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {address}; check --scheduler") from error
     with client:
+        if not client.nthreads():
+            logging.getLogger("spcrf").info(f"Waiting for a worker to join {address}")
         parallel = joblib.Parallel(
             -1,
             _Backend(client, on_loss),

@@ -16,6 +16,7 @@ COMMANDS = {
     "segment": "Split images into superpixels.",
     "refine": "Pull a network's scores onto the image's edges, and write masks.",
     "evaluate": "Score masks or scores against ground truth.",
+    "tune": "Fit a model's parameters to labelled images.",
     "grid": "Learn a two-class labelling from a few labelled images, with no network.",
 }
 

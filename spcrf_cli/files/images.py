@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from spcrf import InputError
-from spcrf.colors import Colors, as_colors
+from spcrf.colors import MOST_LEADING_BANDS, Colors, as_colors
 from spcrf.limits import check_pixels
 from spcrf_cli.errors import naming, reading
 from spcrf_cli.files.arrays import NUMPY_EXTENSIONS, open_arrays, pick_array
@@ -152,7 +152,7 @@ def _decode_picture(path: Path) -> np.ndarray:
 def _from_array(
     path: Path, array: Any, ndim: int, band_axis: int | None = None, **tags: Any
 ) -> ImageFile:
-    """Describe an array. Unless told, take the shorter of its two end axes for the bands."""
+    """Describe an array. Unless told, its bands come last, or first if that axis is far shorter."""
     shape = list(array.shape)
     if len(shape) not in (ndim, ndim + 1) and shape[: -ndim - 1] != [1]:
         hint = "give `spacing=` with a number for each axis of a volume, or save it otherwise"
@@ -161,7 +161,9 @@ def _from_array(
         return ImageFile(path, tuple(shape), 1, lambda: np.asarray(array), **tags)
     if band_axis is None:
         first = len(shape) - ndim - 1
-        band_axis = first if shape[first] < shape[-1] else -1
+        shortest = min(shape[-2:])
+        leads = shape[first] <= MOST_LEADING_BANDS < shortest or 4 * shape[first] <= shortest
+        band_axis = first if leads else -1
     bands = shape.pop(band_axis)
     return ImageFile(
         path, tuple(shape[-ndim:]), bands, lambda: np.moveaxis(array[...], band_axis, -1), **tags

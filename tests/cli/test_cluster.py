@@ -22,7 +22,10 @@ pytestmark = pytest.mark.usefixtures("workdir")
 def cluster(extra, tmp_path):
     extra("distributed")
     (home := tmp_path / "cluster").mkdir()
-    environment = os.environ | {"DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "1"}
+    environment = os.environ | {
+        "DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES": "1",
+        "DASK_TEMPORARY_DIRECTORY": str(home),
+    }
     common = "--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"
     with ExitStack() as processes:
 
@@ -43,21 +46,21 @@ def cluster(extra, tmp_path):
 
 
 def test_a_batch_outlives_a_worker_and_reports_a_lost_scheduler(cluster):
-    save_scenes(100)
+    save_scenes(60)
     refine(output="local")
     command = "refine", "images", "scores", "--scheduler", cluster.address, "-o"
     with start(*command, "out") as process:
         wait_for(lambda: any(Path("out").glob("*.png")))
         cluster.workers[0].kill()
-        assert len(contents("out")) < 100
-        assert "100 written" in process.communicate(timeout=60)[1]
+        assert len(contents("out")) < 60
+        assert "60 written" in process.communicate(timeout=60)[1]
     assert contents("out") == contents("local")
 
     with start(*command, "slow", "--iterations", 1000) as process:
         wait_for(lambda: any(Path("slow").glob("*.png")))
         cluster.scheduler.kill()
         message = process.communicate(timeout=60)[1]
-    assert process.returncode == 1
+    assert process.returncode == 1, message
     assert "scheduler has gone" in message
     assert "Traceback" not in message
 

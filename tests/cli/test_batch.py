@@ -1,0 +1,125 @@
+"""Resuming, failing and sharing out a batch."""
+
+import errno
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from spcrf_cli import records
+from spcrf_cli.batch import Batch
+from spcrf_cli.files.pairing import Pair
+from tests.cli.helpers import contents, refine, refusal, save, save_scenes, scene
+
+
+@pytest.fixture(autouse=True)
+def _files(workdir):
+    save_scenes(5)
+
+
+def test_results_do_not_depend_on_jobs():
+    for jobs in 1, 3, 16:
+        refine("-j", jobs, "--probabilities", jobs, output=str(jobs))
+    assert len(contents("1")) == 10
+    assert contents("1") == contents("3") == contents("16")
+
+
+def test_a_rerun_does_only_what_is_missing_or_out_of_date():
+    assert "5 written, 0 up to date" in refine()
+    assert "0 written, 5 up to date" in refine("-j", 1, "--overwrite", "--iterations", 10)
+    Path("out/0.png").unlink()
+    save("scores/1.npy", scene()[1][::-1])
+    save("images/2.png", scene(9)[0])
+    assert "3 written, 2 up to date" in refine()
+    refine(output="fresh")
+    assert contents("out") == contents("fresh")
+
+
+@pytest.mark.parametrize("change", ["--iterations=0", "--model=densecrf", "--bands=0"])
+def test_a_changed_setting_redoes_everything(change):
+    refine()
+    assert "5 written" in refine(change)
+
+
+def test_a_further_output_leaves_the_masks_alone():
+    refine()
+    before = Path("out/0.png").stat().st_ino
+    refine("--probabilities", "p")
+    assert len(contents("p")) == 5
+    assert Path("out/0.png").stat().st_ino == before
+
+
+def test_failures_come_last_stop_nothing_and_leave_no_stale_mask():
+    refine()
+    Path("scores/1.npy").write_bytes(b"")
+    save("scores/2.npy", np.zeros((3, 30, 10)))
+    save("scores/lone.npy", scene()[1])
+    Path("out/4.png").unlink()
+    *_, lone, empty, misfit, count = refine("--stamp", "done", status=1).splitlines()
+    assert lone.startswith("Error: scores/lone.npy: no image")
+    assert empty.startswith("Error: scores/1.npy: the file is empty")
+    assert misfit.startswith("Error: scores/2.npy: ")
+    assert count == "3 failed"
+    assert sorted(contents("out")) == ["0.png", "3.png", "4.png"]
+    assert not Path("done").exists()
+
+
+def test_success_is_silent_when_quiet_and_touches_the_stamp():
+    assert refine("-q", "--stamp", "build/done") == ""
+    os.utime("build/done", (0, 0))
+    refine("--stamp", "build/done")
+    assert Path("build/done").stat().st_mtime > 0
+
+
+def test_ground_truth_under_a_mistyped_output_survives():
+    truth = save("labels/3.png", scene()[2]).read_bytes()
+    assert "labels/3.png: spcrf did not write" in refine(output="labels", status=1)
+    assert Path("labels/3.png").read_bytes() == truth
+    refine("--overwrite", output="labels")
+    assert Path("labels/3.png").read_bytes() != truth
+
+
+@pytest.mark.parametrize("numbers", [(1, 2, 3), (0, 1, 2)])
+def test_shards_cover_the_batch_once(numbers):
+    for number in numbers:
+        assert " 0 up to date" in refine("--shard", f"{number}/3")
+    assert "5 up to date" in refine()
+
+
+def test_a_list_selects_files():
+    Path("val.txt").write_text("3\n1\n")
+    refine("--list", "val.txt")
+    assert sorted(contents("out")) == ["1.png", "3.png"]
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_full_disk_ends_the_batch_and_the_next_run_finishes(monkeypatch, recwarn, jobs):
+    def fill_up(path, content):
+        path.write_bytes(content[:10])
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(records, "_save", fill_up)
+        assert "0.png: cannot be written (No space left" in refusal("-j", jobs)
+    assert not contents("out")
+    assert not recwarn
+    assert "5 written" in refine()
+
+
+def test_a_dead_worker_process_is_reported():
+    pairs = [Pair("a"), Pair("b")]
+    with pytest.raises(ChildProcessError, match="a worker died"):
+        list(Batch(jobs=2).map(lambda pair: os._exit(1), pairs, processes=True))
+
+
+def test_spare_cores_go_to_the_files_that_remain():
+    given = []
+
+    def job(pair, threads):
+        given.append(threads)
+        return {"note": (b"text", ".txt")}
+
+    for stems in "ab", "abc":
+        Batch(jobs=4).make(job, list(map(Pair, stems)), {"note": Path("notes")}, {})
+    assert given == [2, 2, 4]

@@ -12,9 +12,15 @@ from .errors import InputError
 from .limits import check_pixels
 
 PERCENTILES = (0.5, 99.5)
-PERCENTILE_SAMPLE = 2**20
+SAMPLE_VALUES = 2**21
 # Fill values that no sensor measures, and that files often leave undeclared.
-NODATA_MARKERS = (-9999.0, -32768.0, float(np.finfo(np.float32).min))
+NODATA_MARKERS = (-9999, -32768, -99999)
+LARGEST_VALUE = 1e30
+# Resizing leaves an 8-bit picture between the levels, and a little outside them. If it spans this
+# many, it is still taken for one.
+FEWEST_PICTURE_LEVELS, OVERSHOOT_LEVELS = 64, 13
+# A band in much smaller units than the others is stretched further, so that it still counts.
+FEWEST_BAND_LEVELS = 16
 # float16 holds k/255 to within 0.063 of a level.
 LEVEL_TOLERANCE = 0.07
 MOST_LEADING_BANDS = 16
@@ -45,6 +51,14 @@ class Colors:
         """The factor on colour distances that makes grey equal to three copies of it."""
         return math.sqrt(3 / self.values.shape[-1])
 
+    def principal_axes(self, count: int) -> np.ndarray:
+        """Return the (B, count) orthonormal directions along which the colours vary most."""
+        if self.valid is not None and not self.valid.any():
+            return np.eye(self.values.shape[-1], count, dtype=np.float32)
+        sample = _sample(self.values, slice(None), self.valid)
+        sample -= sample.mean(axis=0)
+        return np.linalg.eigh(sample.T @ sample)[1][:, ::-1][:, :count].astype(np.float32)
+
     def crop(self, window: Window) -> "Colors":
         """Return one window of the image, in the same units."""
         valid = None if self.valid is None else _unless_all(self.valid[window])
@@ -61,8 +75,8 @@ def as_colors(
 ) -> Colors:
     """Bring an image into colour units.
 
-    8-bit values stay, in whatever type they are stored. Anything else is stretched to 0..255
-    between robust percentiles of its valid pixels, with one gain for all bands.
+    8-bit values stay, in whatever type they are stored, and so do floats that fill much of 0..1 or
+    0..255. Anything else is stretched to 0..255 between robust percentiles of its valid pixels.
 
     Parameters
     ----------
@@ -76,8 +90,7 @@ def as_colors(
     bands : sequence of int
         The bands to use, counted from 0. By default, all but a wholly opaque alpha band.
     nodata : float
-        The value of pixels without data. NaN, infinity, -9999, -32768 and the lowest float32
-        count as such without being named.
+        The value of pixels without data. Those of `is_nodata` need not be named.
 
     Returns
     -------
@@ -85,7 +98,7 @@ def as_colors(
     """
     if isinstance(image, Colors):
         return image
-    if getattr(image, "mode", None) in ("P", "CMYK", "YCbCr"):
+    if getattr(image, "mode", None) in ("P", "PA", "CMYK", "YCbCr", "HSV"):
         image = image.convert("RGB")
     pixels = _bands_last(as_array(image, "the image"), ndim)
     check_pixels(pixels.shape[:-1])
@@ -99,6 +112,11 @@ def as_colors(
     else:
         low, gain = _measured_scale(pixels, chosen, valid)
     return Colors(_rescale(pixels, chosen, valid, low, gain), valid)
+
+
+def is_nodata(values: np.ndarray) -> np.ndarray:
+    """Mark NaN, infinity, sizes past 1e30, and the fill values -9999, -32768 and -99999."""
+    return ~(np.abs(values) < np.float64(LARGEST_VALUE)) | np.isin(values, NODATA_MARKERS)
 
 
 def _bands_last(array: np.ndarray, ndim: int) -> np.ndarray:
@@ -144,14 +162,14 @@ def _unless_all(valid: np.ndarray) -> np.ndarray | None:
 def _find_valid(
     pixels: np.ndarray, chosen: slice | list[int], nodata: float | None, mask: np.ndarray | None
 ) -> np.ndarray | None:
-    signed = pixels.dtype.kind in "if"
-    if not signed and nodata is None and mask is None:
+    if pixels.dtype.kind in "bu" and nodata is None and mask is None:
         return None
     valid = np.ones(pixels.shape[:-1], bool)
     for rows in row_slabs(pixels):
         slab = pixels[rows, ..., chosen]
-        if signed and not (slab.min().item() > max(NODATA_MARKERS) and np.isfinite(slab.max())):
-            valid[rows] &= (np.isfinite(slab) & ~np.isin(slab, NODATA_MARKERS)).all(-1)
+        is_ordinary = slab.min().item() > max(NODATA_MARKERS) and slab.max().item() < LARGEST_VALUE
+        if not is_ordinary:
+            valid[rows] &= ~is_nodata(slab).any(-1)
         if nodata is not None:
             # A fill value such as 0 or 255 is also a real value of one band, as in pure red.
             in_bands = np.any if nodata < 0 else np.all
@@ -187,22 +205,35 @@ def _valid_pixels(
 
 def _measured_scale(
     pixels: np.ndarray, chosen: slice | list[int], valid: np.ndarray | None
-) -> tuple[np.ndarray | float, float]:
-    for gain in {"b": (255.0,), "f": (255.0, 1.0)}.get(pixels.dtype.kind, (1.0, 1 / 257)):
+) -> tuple[np.ndarray | float, np.ndarray | float]:
+    """Return the value that becomes 0, and the gain."""
+    gains = {"b": (255.0,), "f": (255.0, 1.0)}.get(pixels.dtype.kind, (1.0, 1 / 257))
+    for gain in gains:
         if all(_is_8_bit(piece, gain) for piece in _valid_pixels(pixels, chosen, valid)):
             return 0.0, gain
 
-    # Counting valid pixels only keeps a nodata frame from changing the sample.
+    sample = _sample(pixels, chosen, valid)
+    low, high = np.percentile(sample, PERCENTILES, axis=0)
+    if (low == high).all():  # A few small objects on a flat ground.
+        low, high = sample.min(0), sample.max(0)
+    spans = high - low
+    for gain in gains if pixels.dtype.kind == "f" else ():
+        overshoot = max(-low.min() * gain, high.max() * gain - 255)
+        if overshoot <= OVERSHOOT_LEVELS and spans.max() * gain >= FEWEST_PICTURE_LEVELS:
+            return 0.0, gain
+    # One gain keeps the balance among the bands.
+    spans[spans == 0] = spans.max() or 255
+    return low, np.maximum(255 / spans.max(), FEWEST_BAND_LEVELS / spans)
+
+
+def _sample(pixels: np.ndarray, chosen: slice | list[int], valid: np.ndarray | None) -> np.ndarray:
+    """Return (n, B) evenly spread valid pixels. A nodata frame does not change which they are."""
     total = math.prod(pixels.shape[:-1]) if valid is None else int(np.count_nonzero(valid))
-    step, seen, pieces = (total // PERCENTILE_SAMPLE) | 1, 0, []
+    step, seen, pieces = (total * pixels.shape[-1] // SAMPLE_VALUES) | 1, 0, []
     for piece in _valid_pixels(pixels, chosen, valid):
         pieces.append(piece[-seen % step :: step].astype(np.float64))
         seen += len(piece)
-    sample = np.concatenate(pieces)
-    low, high = np.percentile(sample, PERCENTILES, axis=0)
-    if (low == high).all():  # a few small objects on a flat ground
-        low, high = sample.min(0), sample.max(0)
-    return low, 255 / (float((high - low).max()) or 255.0)
+    return np.concatenate(pieces)
 
 
 def _is_8_bit(piece: np.ndarray, gain: float) -> bool:

@@ -1,12 +1,15 @@
 """What each model is: its superpixel layers and its pairwise terms. Nothing here computes."""
 
+import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from spcrf.arrays import Shape, size_text
 from spcrf.errors import InputError
 from spcrf.parameters import Parameters
+from spcrf.superpixels.methods import MOST_PIXELS, VOLUME_METHODS
 from spcrf.weights import Weights
 
 
@@ -73,6 +76,17 @@ def check_inputs(model: str, layers: int | None, has_weights: bool, engine: str)
         raise InputError(f"unknown engine {engine!r}; choose from {', '.join(ENGINES)}")
     if engine == "pydensecrf" and model in POTTS_MODELS + TRAINED_MODELS:
         raise InputError(f'pydensecrf cannot express the model {model}; give `engine="numba"`')
+
+
+def check_own_layers(model: str, shape: Shape) -> None:
+    """Refuse, before any work, an image on which the model cannot compute its own layers."""
+    for method, _ in LAYERS[model]:
+        most = MOST_PIXELS[method]
+        if math.prod(shape) > most or (len(shape) == 3 and method not in VOLUME_METHODS):
+            raise InputError(
+                f"the model {model} segments by {method}, which takes flat images of up to "
+                f"{most:,} pixels, not {size_text(shape)}; give `segments=` made in another way"
+            )
 
 
 def kernels(p: Parameters, layers: int) -> tuple[Kernel, Kernel, list[Kernel]]:

@@ -2,53 +2,24 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Any
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import Any, TypeVar
 
 import numpy as np
 
 from spcrf import models
-from spcrf.arrays import Window, release_pages
+from spcrf.arrays import Window
 from spcrf.colors import Colors
 from spcrf.engine import Marginals, Unary, mean_field
 from spcrf.parameters import Parameters
 from spcrf.reference import pydensecrf_mean_field
+from spcrf.result import Canvas, Refinement
 from spcrf.scene import Scene, compute_layer, given_layer
 from spcrf.scores import Scores
-from spcrf.tiling import Tile, plan_tiles
+from spcrf.tiling import Tile, plan_tiles, tile_pixels
 from spcrf.weights import Weights
 
-
-@dataclass(eq=False)
-class Refinement:
-    """The result of `spcrf.refine`.
-
-    Attributes
-    ----------
-    labels : (*shape) uint8, or uint16 past 256 classes
-        Class ids. Nodata pixels hold the type's largest value, which is then never a class.
-    valid : (*shape) bool or None
-        False at nodata pixels; None when there are none.
-    classes : int
-    """
-
-    labels: np.ndarray
-    valid: np.ndarray | None
-    classes: int
-    _probabilities: Callable[[], np.ndarray]
-
-    @functools.cached_property
-    def probabilities(self) -> np.ndarray:
-        """The (C, *shape) float32 marginals, zero at nodata pixels.
-
-        They are computed on first use, partly from the scores, so read them before changing those.
-        """
-        return self._probabilities()
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Let a result cross to another process without the scores and lattices behind it."""
-        return vars(self) | {"probabilities": self.probabilities, "_probabilities": None}
+T = TypeVar("T")
 
 
 class Problem:
@@ -67,14 +38,16 @@ class Problem:
         weights: Weights | None = None,
         threads: int = 1,
     ) -> None:
-        self.scores, self.threads = scores.within(colors.valid), threads
-        self._weights = weights
         if segments is None:
+            models.check_own_layers(model, colors.shape)
             compute = functools.partial(compute_layer, colors=colors, steps=steps)
-            layers = self._map(compute, models.LAYERS[model])
+            layers = _in_threads(compute, models.LAYERS[model], threads)
         else:
             layers = [given_layer(layer, colors) for layer in segments]
         self.scene = Scene(colors, steps, layers)
+        self.scores, self.threads = scores.within(colors.valid), threads
+        self._weights = weights
+        self._canvas = Canvas(colors.shape, colors.valid, scores.ids, scores.classes)
         self._box = _valid_box(colors)
         self._whole: tuple[Scene, Unary] | None = None
 
@@ -86,72 +59,82 @@ class Problem:
     def solve(
         self, p: Parameters, engine: str = "numba", out: np.ndarray | None = None
     ) -> Refinement:
-        """Refine with these parameters. `out`, zeroed and (C, *shape), receives the marginals."""
-        colors, classes = self.scene.colors, self.scores.classes
-        terms = [self._for_present_classes(term) for term in self._pairwise_terms(p)]
-        widest = max((term.kernel.sigma for term in terms), default=1)
-        sigmas = [widest / step for step in self.scene.steps]
-        tiles = plan_tiles(self._box, len(self.scores.ids), sigmas) if self._box else []
-        labels = np.zeros(colors.shape, np.min_scalar_type(classes - (colors.valid is None)))
+        """Refine with these parameters. `out`, of shape (C, *shape), receives the marginals."""
+        canvas, terms = self._canvas, self._terms(p)
+        tiles = self._tiles(terms)
+        labels = canvas.blank_labels()
+        if out is not None:
+            canvas.clear(out)
 
-        def solve_tile(tile: Tile) -> Marginals | None:
-            scene, unary = self._inputs(tile.window, keep=len(tiles) == 1)
-            if engine == "pydensecrf":
-                marginals = pydensecrf_mean_field(unary, scene, terms, p.iterations)
-            else:
-                built = [scene.term(term) for term in terms]
-                marginals = mean_field(unary, built, p.iterations, cliques=scene.cliques(p))
-            found = marginals.labels[tile.core_in_window]
-            is_complete = len(self.scores.ids) == classes
-            labels[tile.core] = found if is_complete else self.scores.ids[found]
+        def solve_tile(tile: Tile, inputs: tuple[Scene, Unary]) -> Marginals:
+            marginals = _infer(*inputs, terms, p, engine)
+            canvas.paste_labels(tile, marginals, labels)
             if out is not None:
-                _write_probabilities(marginals, tile, self.scores.ids, colors.valid, out)
-            return marginals if len(tiles) == 1 else None
+                canvas.paste_probabilities(tile, marginals, out)
+            return marginals
 
-        solved = self._map(solve_tile, tiles)
-        if colors.valid is not None:
-            labels[~colors.valid] = np.iinfo(labels.dtype).max
+        def solve_and_forget(tile: Tile) -> None:
+            solve_tile(tile, self._inputs(tile.window))
 
-        # A result outlives its problem, so one in a single piece holds on to no lattice.
-        ids, lone = self.scores.ids, solved[0] if len(tiles) == 1 else None
-        solve_again = None if lone or out is not None else functools.partial(self.solve, p, engine)
+        def solve_again() -> np.ndarray:
+            return self.solve(p, engine, canvas.blank_probabilities()).probabilities
 
-        def probabilities() -> np.ndarray:
-            if out is not None:
-                return out
-            everywhere = np.zeros((classes, *colors.shape), np.float32)
-            if solve_again:
-                solve_again(everywhere)
-            elif lone:
-                _write_probabilities(lone, tiles[0], ids, colors.valid, everywhere)
-            return everywhere
-
-        return Refinement(labels, colors.valid, classes, probabilities)
-
-    def _pairwise_terms(self, p: Parameters) -> list[models.Pairwise]:
-        return (
-            models.pairwise_terms(p, len(self.scene.layers), self._weights) if p.iterations else []
+        probabilities: Callable[[], np.ndarray] = solve_again
+        if len(tiles) == 1:
+            self._whole = self._whole or self._inputs(tiles[0].window)
+            marginals = solve_tile(tiles[0], self._whole)
+            # The result outlives its problem, and so holds on to no lattice.
+            probabilities = functools.partial(canvas.probabilities_of, tiles[0], marginals)
+        else:
+            _in_threads(solve_and_forget, tiles, self.threads)
+        return Refinement(
+            labels, canvas.valid, canvas.classes, probabilities if out is None else lambda: out
         )
 
-    def _for_present_classes(self, term: models.Pairwise) -> models.Pairwise:
-        if isinstance(term.weight, np.ndarray):
-            return term._replace(weight=term.weight[np.ix_(self.scores.ids, self.scores.ids)])
-        return term
+    def _terms(self, p: Parameters) -> list[models.Pairwise]:
+        if not p.iterations:
+            return []
+        present = np.ix_(self.scores.ids, self.scores.ids)
+        return [
+            term._replace(weight=np.asarray(term.weight)[present]) if np.ndim(term.weight) else term
+            for term in models.pairwise_terms(p, len(self.scene.layers), self._weights)
+        ]
 
-    def _inputs(self, window: Window, keep: bool) -> tuple[Scene, Unary]:
-        if self._whole:
-            return self._whole
+    def _tiles(self, terms: Sequence[models.Pairwise]) -> list[Tile]:
+        if not self._box:
+            return []
+        widest = max((term.kernel.sigma for term in terms), default=1)
+        bands = self.scene.colors.values.shape[-1]
+        limit = tile_pixels(len(self._box), len(self.scores.ids), bands)
+        return plan_tiles(self._box, limit, [widest / step for step in self.scene.steps])
+
+    def _inputs(self, window: Window) -> tuple[Scene, Unary]:
         origin = tuple(part.start - box.start for part, box in zip(window, self._box, strict=True))
         unary = Unary(self.scores, self.scores.covered, window, self.scores.kind != "logits")
-        inputs = self.scene.crop(window, origin), unary
-        self._whole = inputs if keep else None
-        return inputs
+        return self.scene.crop(window, origin), unary
 
-    def _map(self, function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-        if min(self.threads, len(items)) < 2:
-            return [function(item) for item in items]
-        with ThreadPoolExecutor(self.threads) as pool:
-            return list(pool.map(function, items))
+
+def _infer(
+    scene: Scene, unary: Unary, terms: Sequence[models.Pairwise], p: Parameters, engine: str
+) -> Marginals:
+    if engine == "pydensecrf":
+        return pydensecrf_mean_field(unary, scene, terms, p.iterations)
+    built = [scene.term(term) for term in terms]
+    return mean_field(unary, built, p.iterations, cliques=scene.cliques(p))
+
+
+def _in_threads(function: Callable[[Any], T], items: Sequence[Any], threads: int) -> list[T]:
+    """Map a function over items. An error or Ctrl-C comes through at once, and cancels the rest."""
+    if min(threads, len(items)) < 2:
+        return [function(item) for item in items]
+    pool = ThreadPoolExecutor(threads)
+    try:
+        futures = [pool.submit(function, item) for item in items]
+        for future in as_completed(futures):
+            future.result()
+        return [future.result() for future in futures]
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _valid_box(colors: Colors) -> Window:
@@ -161,12 +144,3 @@ def _valid_box(colors: Colors) -> Window:
     axes = range(colors.valid.ndim)
     used = [np.flatnonzero(colors.valid.any(axis=tuple(set(axes) - {axis}))) for axis in axes]
     return tuple(slice(int(along[0]), int(along[-1]) + 1) for along in used if len(along))
-
-
-def _write_probabilities(
-    marginals: Marginals, tile: Tile, ids: np.ndarray, valid: np.ndarray | None, out: np.ndarray
-) -> None:
-    for label, plane in zip(ids, marginals.probabilities, strict=True):
-        core = plane[tile.core_in_window]
-        out[label][tile.core] = core if valid is None else core * valid[tile.core]
-    release_pages(out)

@@ -9,8 +9,9 @@ from spcrf import models
 from spcrf.arrays import relative_steps
 from spcrf.colors import as_colors
 from spcrf.errors import InputError
-from spcrf.parameters import ParameterSource, resolve
-from spcrf.problem import Problem, Refinement
+from spcrf.parameters import Parameter, ParameterSource, resolve
+from spcrf.problem import Problem
+from spcrf.result import Refinement
 from spcrf.scores import ScoreOptions, as_scores
 from spcrf.weights import WeightSource, as_weights
 
@@ -60,7 +61,7 @@ def refine(
     engine : {"numba", "pydensecrf"}
     threads : int
         Cores for superpixel layers and the tiles of a large image. The result is the same.
-    out : (C, H, W) float array of zeros, optional
+    out : (C, H, W) float array, optional
         Receives the probabilities, tile by tile. It may be a memory-mapped file.
     spacing : sequence of float, optional
         The distance between samples along each axis. Sigmas count samples of the finest axis.
@@ -92,7 +93,8 @@ def refine(
         With the cause and the remedy, for any input that cannot be used or is ambiguous.
     """
     settled = resolve(model, params, **parameters)
-    if isinstance(segments, np.ndarray):
+    threads = int(Parameter("`threads=`", int, 1, 4096, "").check(threads))
+    if segments is not None and not isinstance(segments, Sequence):
         segments = [segments]
     layers = None if segments is None else len(segments)
     models.check_inputs(settled.model, layers, weights is not None, engine)
@@ -103,9 +105,10 @@ def refine(
     steps = relative_steps(spacing)
     colors = as_colors(image, ndim=len(steps), value_range=value_range, bands=bands, nodata=nodata)
     checked = as_scores(scores, colors.shape, options)
-    if matrices:
+    if matrices is not None:
         matrices.check_classes(checked.classes)
-    if out is not None and out.shape != (checked.classes, *colors.shape):
-        raise InputError(f"`out=` must be {(checked.classes, *colors.shape)}, not {out.shape}")
+    shape = (checked.classes, *colors.shape)
+    if out is not None and (out.shape != shape or out.dtype.kind != "f"):
+        raise InputError(f"`out=` must be floats of shape {shape}, not {out.dtype} of {out.shape}")
     problem = Problem(settled.model, colors, checked, steps, segments, matrices, threads)
     return problem.solve(settled, engine, out)

@@ -14,6 +14,7 @@ from spcrf.errors import InputError
 from spcrf.models import POTTS_MODELS, Kernel, Layer, Pairwise
 from spcrf.parameters import Parameters
 from spcrf.superpixels import connected_regions, segment, segment_filter
+from spcrf.tiling import MOST_BANDS
 
 _KEPT_LATTICES = 10
 
@@ -23,18 +24,24 @@ class Scene:
     """Colours, the distance between pixels along each axis, and segment-filtered images.
 
     `origin` places a tile in its whole image. The lattice's rounding depends on position, so
-    this keeps tiles in step with each other.
+    this keeps tiles in step with each other. `axes`, for an image of very many bands, are the
+    whole image's principal components.
     """
 
     colors: Colors
     steps: tuple[float, ...]
     layers: Sequence[np.ndarray] = ()
     origin: tuple[int, ...] | None = None
+    axes: np.ndarray | None = None
     _lattices: dict[Kernel, Lattice] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.axes is None and self.colors.values.shape[-1] > MOST_BANDS:
+            self.axes = self.colors.principal_axes(MOST_BANDS)
 
     def crop(self, window: Window, origin: tuple[int, ...]) -> "Scene":
         layers = [layer[window] for layer in self.layers]
-        return Scene(self.colors.crop(window), self.steps, layers, origin)
+        return Scene(self.colors.crop(window), self.steps, layers, origin, self.axes)
 
     @property
     def nbytes(self) -> int:
@@ -48,8 +55,10 @@ class Scene:
         if kernel.color_sigma is None:
             return arguments
         colors = self.colors if kernel.layer is None else Colors(self.layers[kernel.layer])
-        color_sigma = kernel.color_sigma / colors.band_scale
-        return arguments | {"colors": colors.values, "color_sigmas": color_sigma}
+        values, color_sigma = colors.values, kernel.color_sigma / colors.band_scale
+        if self.axes is not None and values.shape[-1] == len(self.axes):
+            values = values @ self.axes
+        return arguments | {"colors": values, "color_sigmas": color_sigma}
 
     def lattice(self, kernel: Kernel) -> Lattice:
         """Return a kernel's lattice. The last few are kept, for trials with other weights."""

@@ -7,11 +7,17 @@ from typing import NamedTuple
 
 from spcrf.arrays import Shape, Window
 
-# The most that a pixel of a tile takes: for its lattices, and for each class that is not dropped.
-_PIXEL_BYTES, _CLASS_BYTES = 400, 28
-_TILE_BYTES = {2: 3 * 2**29, 3: 2**32}  # By the number of axes: margins cost a volume far more.
-_MIN_TILE_PIXELS = 2**18
-_MARGIN_SIGMAS = 2.0
+# The most that a pixel of a tile takes: for the lattices, more for each band past three, and for
+# each class that is not dropped.
+_PIXEL_BYTES, _BAND_BYTES, _CLASS_BYTES = 400, 300, 28
+# Tiles aim at the usual size. They grow towards the largest where margins would cost too much:
+# in a volume, or if many classes would leave a tile smaller than a common photograph.
+_USUAL_TILE_BYTES, _LARGEST_TILE_BYTES = 3 * 2**28, 2**32
+_PHOTOGRAPH_PIXELS = 640 * 640
+_MARGIN_SIGMAS = 1.5
+
+MOST_BANDS = 8
+"""A lattice grows with the square of its bands, so more are reduced to principal components."""
 
 
 class Tile(NamedTuple):
@@ -28,34 +34,45 @@ class Tile(NamedTuple):
         )
 
 
-def tile_pixels(axes: int, classes: int) -> int:
+def tile_pixels(axes: int, classes: int, bands: int = 3) -> int:
     """Return the most pixels that are refined in one piece."""
-    return max(_MIN_TILE_PIXELS, _TILE_BYTES[axes] // (_PIXEL_BYTES + _CLASS_BYTES * classes))
+    size = _pixel_bytes(classes, bands)
+    usual, largest = _USUAL_TILE_BYTES // size, _LARGEST_TILE_BYTES // size
+    return largest if axes > 2 else min(max(usual, _PHOTOGRAPH_PIXELS), largest)
 
 
 def peak_bytes(shape: Shape, classes: int, bands: int = 3, threads: int = 1) -> int:
     """Estimate the memory that refining an image takes at most, beyond its stored scores."""
     pixels = math.prod(shape)
-    in_tiles = min(pixels, threads * tile_pixels(len(shape), classes))
+    in_tiles = min(pixels, threads * tile_pixels(len(shape), classes, bands))
     # The whole image is held as colours, three layers, segment ids and labels.
-    return pixels * (4 * bands + 10) + in_tiles * (_PIXEL_BYTES + _CLASS_BYTES * classes)
+    return pixels * (4 * bands + 10) + in_tiles * _pixel_bytes(classes, bands)
 
 
-def plan_tiles(box: Window, classes: int, sigmas: Sequence[float]) -> list[Tile]:
-    """Cover a box with tiles of equal size. `sigmas` is the widest kernel along each axis."""
+def plan_tiles(box: Window, limit: int, sigmas: Sequence[float]) -> list[Tile]:
+    """Cover a box with equal tiles of at most `limit` pixels, margins included.
+
+    `sigmas` is the widest kernel along each axis.
+    """
     sides = [part.stop - part.start for part in box]
-    limit = tile_pixels(len(box), classes)
     # A kernel wider than the tile must not make the margins outweigh the work.
     widest = limit ** (1 / len(box)) / (2 * len(box))
     margins = [math.ceil(min(_MARGIN_SIGMAS * sigma, widest)) for sigma in sigmas]
 
     counts = [1] * len(box)
-    while math.prod(map(_window_side, sides, counts, margins)) > limit:
-        counts[
-            max(range(len(box)), key=lambda axis: sides[axis] / counts[axis] / margins[axis])
-        ] += 1
+    # Three or five tiles would leave one of two cores idle for long.
+    while math.prod(map(_window_side, sides, counts, margins)) > limit or math.prod(counts) in (
+        3,
+        5,
+    ):
+        cheapest = max(range(len(box)), key=lambda axis: sides[axis] / counts[axis] / margins[axis])
+        counts[cheapest] += 1
     spans = map(_split, box, counts, margins)
     return [Tile(*zip(*parts, strict=True)) for parts in itertools.product(*spans)]
+
+
+def _pixel_bytes(classes: int, bands: int) -> int:
+    return _PIXEL_BYTES + _BAND_BYTES * max(min(bands, MOST_BANDS) - 3, 0) + _CLASS_BYTES * classes
 
 
 def _window_side(side: int, count: int, margin: int) -> int:

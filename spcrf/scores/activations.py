@@ -55,7 +55,7 @@ def _keys_and_maps(content: Mapping[Any, Any], image: Shape) -> tuple[np.ndarray
     if (
         len(shapes) > 1
         or planes[0].ndim != len(image)
-        or len(keys) != len(planes)
+        or not len(planes) == len(keys) == len(set(keys))
         or keys.min() < 0
     ):
         raise InputError(

@@ -12,6 +12,8 @@ from spcrf.errors import InputError
 from spcrf.scores.options import AmbiguousScores
 
 _ASPECT_TOLERANCE = 1.15
+_PROBE_SIDE = 32
+_CLEARLY_ROUGHER = 2
 
 
 class _Match(enum.IntEnum):
@@ -45,17 +47,23 @@ class ClassesFirst:
 
 
 def arrange(
-    array: Any, image: Shape, class_axis: str | int | None, fit: str | None
+    array: Any, image: Shape, class_axis: str | int | None = None, fit: str | None = None
 ) -> ClassesFirst:
-    """Find the axes of `array`, from its shape alone."""
+    """Find the axes of `array`. Values are read only if its shape suits the image both ways."""
     batch_axis, shape = _without_batch(tuple(array.shape), image)
     if len(shape) == len(image):
         return ClassesFirst(array, batch_axis, None, (1, *shape))
+    first = ClassesFirst(array, batch_axis, "first", shape)
+    last = ClassesFirst(array, batch_axis, "last", (shape[-1], *shape[:-1]))
     if class_axis is None:
-        class_axis = _guess_class_axis(shape, image, fit)
-    if class_axis in ("first", 0):
-        return ClassesFirst(array, batch_axis, "first", shape)
-    return ClassesFirst(array, batch_axis, "last", (shape[-1], *shape[:-1]))
+        likely = _likely_class_axes(shape, image, fit)
+        class_axis = likely.pop() if len(likely) == 1 else _rougher_end(first)
+    if class_axis is None:
+        raise AmbiguousScores(
+            f"with a {size_text(image)} image, scores of shape {shape} could have their classes "
+            'first or last; give `class_axis="first"` or `class_axis="last"`'
+        )
+    return first if class_axis in ("first", 0) else last
 
 
 def covered_shape(size: Shape, image: Shape, fit: str | None) -> Shape:
@@ -70,27 +78,18 @@ def covered_shape(size: Shape, image: Shape, fit: str | None) -> Shape:
     return image
 
 
-def fits(shape: Shape, image: Shape, class_axis: str | int | None = None) -> bool:
-    """Tell whether scores of this shape, class axis included, suit an image without `fit`."""
-    try:
-        shape = _without_batch(tuple(shape), image)[1]
-    except InputError:
-        return False
-    if len(shape) == len(image):
-        return bool(_match(shape, image))
-    first = class_axis in (None, "first", 0) and _match(shape[1:], image)
-    return bool(first or (class_axis in (None, "last", -1) and _match(shape[:-1], image)))
-
-
 def _without_batch(shape: Shape, image: Shape) -> tuple[int | None, Shape]:
-    if 0 not in shape and len(shape) - len(image) in (0, 1):
+    spare_axes = len(shape) - len(image)
+    if 0 not in shape and spare_axes in (0, 1):
         return None, shape
-    if 0 not in shape and len(shape) == len(image) + 2:
-        # nnU-Net saves a single slice after the classes, and Caffe its batch last.
-        for axis in 0, 1, len(shape) - 1:
-            if shape[axis] == 1:
-                return axis, shape[:axis] + shape[axis + 1 :]
-    hint = "; save one image a file, or give `spacing=` for a volume" if len(shape) > 3 else ""
+    if 0 not in shape and spare_axes == 2 and 1 in shape[:2]:
+        axis = shape.index(1)  # nnU-Net saves a single slice after the classes.
+        return axis, shape[:axis] + shape[axis + 1 :]
+    hint = ""
+    if len(shape) == 4 and shape[-1] == 1:
+        hint = "; turn Caffe's (W, H, C, 1) into (C, H, W) first"
+    elif spare_axes >= 2:
+        hint = "; take one image's scores at a time, or give `spacing=` for a volume"
     raise InputError(
         f"the scores have shape {shape}, but must have the {len(image)} axes of the "
         f"{size_text(image)} image and at most one of classes, none of them empty{hint}"
@@ -100,24 +99,19 @@ def _without_batch(shape: Shape, image: Shape) -> tuple[int | None, Shape]:
 def _match(size: Shape, image: Shape) -> _Match:
     if size == image:
         return _Match.EXACT
-    if size == image[::-1]:
+    scales = [cells / side for cells, side in zip(size, image, strict=True)]
+    if size == image[::-1] or max(scales) > _ASPECT_TOLERANCE * min(scales):
         return _Match.NONE
     cells, sides = np.array(size), np.array(image)
-    if (
-        max((cells - 1) / sides) < min((cells + 1) / sides)
-        and _skew(size, image) <= _ASPECT_TOLERANCE
-    ):
+    if max((cells - 1) / sides) < min((cells + 1) / sides):
         return _Match.STRIDE
-    return _Match.ASPECT if _skew(size, image) <= _ASPECT_TOLERANCE else _Match.NONE
+    # Pipelines for volumes crop them to the body, and that must not pass for resizing.
+    return _Match.ASPECT if len(image) == 2 else _Match.NONE
 
 
-def _skew(size: Shape, image: Shape) -> float:
-    scales = np.divide(size, image)
-    return scales.max() / scales.min()
-
-
-def _guess_class_axis(shape: Shape, image: Shape, fit: str | None) -> str:
+def _likely_class_axes(shape: Shape, image: Shape, fit: str | None) -> set[str]:
     sizes = {"first": shape[1:], "last": shape[:-1]}
+    classes = {"first": shape[0], "last": shape[-1]}
     matches = {axis: _match(size, image) for axis, size in sizes.items()}
     best = max(matches.values())
     likely = {axis for axis in sizes if matches[axis] == best}
@@ -125,31 +119,31 @@ def _guess_class_axis(shape: Shape, image: Shape, fit: str | None) -> str:
     squares = {axis for axis, size in sizes.items() if size[-1] == size[-2]}
     if best == _Match.NONE:
         if fit is None:
-            raise _misfit(str(shape), min(sizes.values(), key=lambda size: -math.prod(size)), image)
-        fewest = {
-            axis
-            for axis, end in zip(sizes, (0, -1), strict=True)
-            if 2 * shape[end] <= sorted(shape)[1]
-        }
-        likely = squares or fewest or likely
+            raise _misfit(str(shape), max(sizes.values(), key=math.prod), image)
+        shortest = {axis for axis in sizes if 2 * classes[axis] <= sorted(shape)[1]}
+        likely = squares or shortest or likely
     elif best < _Match.EXACT:
         likely |= squares
-    if len(likely) > 1 and (shape[0] == 1) != (shape[-1] == 1):
-        return "first" if shape[0] == 1 else "last"
-    if len(likely) > 1:
-        raise AmbiguousScores(
-            f"with a {size_text(image)} image, scores of shape {shape} could have their classes "
-            'first or last; give `class_axis="first"` or `class_axis="last"`'
-        )
-    return likely.pop()
+    return {axis for axis in likely if classes[axis] == 1} or likely
+
+
+def _rougher_end(stored: ClassesFirst) -> str | None:
+    """Tell the class axis by its jumps: neighbouring pixels score alike, but classes do not."""
+    if stored.shape[0] == stored.shape[-1]:
+        return None
+    starts = [max(side - _PROBE_SIDE, 0) // 2 for side in stored.shape[1:]]
+    probe = stored.read(tuple(slice(start, start + _PROBE_SIDE) for start in starts))
+    probe = np.nan_to_num(probe.astype(np.float64), posinf=0, neginf=0)
+    first, last = (np.abs(np.diff(probe, axis=axis)).mean() for axis in (0, -1))
+    if first > _CLEARLY_ROUGHER * last:
+        return "first"
+    return "last" if last > _CLEARLY_ROUGHER * first else None
 
 
 def _misfit(shown: str, size: Shape, image: Shape) -> InputError:
-    swapped = "transpose them if rows and columns are swapped, or " * bool(
-        _match(size[::-1], image)
-    )
-    return InputError(
-        f"the scores are {shown} but the image is {size_text(image)}, which is another shape; "
-        f'{swapped}give `fit="stretch"` if the network saw the image stretched, or `fit="crop"` if '
-        "it saw it padded"
-    )
+    remedy = 'give `fit="stretch"` if the network saw it stretched, or `fit="crop"` if padded'
+    if _match(size[::-1], image):
+        remedy = f"transpose the scores if their axes are reversed; otherwise {remedy}"
+    if len(image) == 3:
+        remedy += "; if it saw a part, crop the image to that"
+    return InputError(f"the scores are {shown} but the image is {size_text(image)}; {remedy}")

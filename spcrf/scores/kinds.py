@@ -1,11 +1,13 @@
 """Telling probabilities from logits, and checking that every value keeps to its kind."""
 
+import itertools
 import math
 from collections.abc import Iterator
 
 import numpy as np
 
 from spcrf.arrays import slabs
+from spcrf.colors import is_nodata
 from spcrf.errors import InputError
 from spcrf.scores.axes import ClassesFirst
 from spcrf.scores.options import AmbiguousScores
@@ -15,6 +17,7 @@ _SCAN_ELEMENTS = 2**23
 # Allows for float16 and bfloat16, and for the overshoot of bicubic resizing.
 _RANGE_SLACK = 0.05
 _SUM_SLACK = 0.02
+_LARGEST_LOGIT = 50  # One channel that passes this and is never negative may be a grey picture.
 
 
 def scan(scores: ClassesFirst) -> Iterator[tuple[int, np.ndarray]]:
@@ -25,15 +28,17 @@ def scan(scores: ClassesFirst) -> Iterator[tuple[int, np.ndarray]]:
 
 
 def sample(scores: ClassesFirst) -> np.ndarray:
-    """Return the (C, n) float32 scores of evenly spread pixels that have finite ones."""
+    """Return the (C, n) float32 scores of evenly spread pixels, without NaN and fill values."""
     size = scores.shape[1:]
     step = math.ceil((math.prod(scores.shape) / _SAMPLE_ELEMENTS) ** (1 / len(size)))
-    values = scores.read(tuple(slice(min(step, side) // 2, side, step) for side in size))
-    values = values.reshape(len(values), -1).astype(np.float32)
-    finite = np.isfinite(values).all(axis=0)
-    if not finite.any():
-        raise not_finite(scores)
-    return values[:, finite]
+    spread = scores.read(tuple(slice(min(step, side) // 2, side, step) for side in size))
+    # Where little of a scene has data, the spread can miss all of it.
+    for values in itertools.chain([spread], (rows for _, rows in scan(scores))):
+        values = values.reshape(len(values), -1)
+        usable = np.isfinite(values).all(axis=0) & ~is_nodata(values).all(axis=0)
+        if usable.any():
+            return values[:, usable].astype(np.float32)
+    raise not_finite(scores)
 
 
 def guess_kind(values: np.ndarray, dtype: np.dtype) -> str:
@@ -45,11 +50,11 @@ def guess_kind(values: np.ndarray, dtype: np.dtype) -> str:
             return "labels"
         if dtype.kind == "f" and within_one:
             return "probabilities"
-        if (values != np.rint(values)).any():
+        if not _is_grey_picture(values) and (values != np.rint(values)).any():
             return "logits"
         raise AmbiguousScores(
-            f"one channel of whole numbers from {low:g} to {high:g} could be class ids or a "
-            'foreground score; give `scores_are="labels"`, "probabilities" or "logits"'
+            f"one channel from {low:g} to {high:g} could be class ids or a foreground score; "
+            'give `scores_are="labels"`, "probabilities" or "logits"'
         )
     sums = _sums(values)
     if within_one and len(sums) and np.abs(sums - 1).max() <= _SUM_SLACK:
@@ -67,15 +72,12 @@ def guess_kind(values: np.ndarray, dtype: np.dtype) -> str:
 def certainty(values: np.ndarray, dtype: np.dtype, kind: str) -> float:
     """Return the stored value that means a probability of 1, judged from a `sample`."""
     if kind == "probabilities" and len(values) > 1:
-        sums = _sums(values)
-        if len(sums) and np.median(sums) > 1.5 and sums.std() < 0.05 * sums.mean():
-            return float(max(sums.max(), 255))
-        if values.max() <= 1:
-            return 1.0
+        total = float(_sums(values).max(initial=0))
+        return max(total, 255) if total > _LARGEST_LOGIT and values.min() >= 0 else 1.0
     if dtype.kind in "iu":
         return 65535.0 if dtype == np.uint16 else 255.0
-    is_8_bit = values.max() > 1 + _RANGE_SLACK and (values == np.rint(values)).all()
-    return 255.0 if is_8_bit else 1.0
+    is_8_bit = values.min() >= 0 and values.max() > 1 and (values == np.rint(values)).all()
+    return 255.0 if is_8_bit or _is_grey_picture(values) else 1.0
 
 
 def check_probabilities(low: float, high: float, kind: str) -> None:
@@ -95,10 +97,16 @@ def not_finite(scores: ClassesFirst) -> InputError:
         if not first and count:
             first = [int(index) for index in np.unravel_index(bad.argmax(), bad.shape)]
             first[1] += row
+    if not count:
+        return InputError("every score is a nodata value; check the step that made them")
     return InputError(
         f"{count:,} of the scores {'is' if count == 1 else 'are'} NaN or infinite, the first for "
         f"class {first[0]} at {tuple(first[1:])}; fix the step that made them"
     )
+
+
+def _is_grey_picture(values: np.ndarray) -> bool:
+    return bool(values.min() >= 0 and _LARGEST_LOGIT < values.max() < 256)
 
 
 def _sums(values: np.ndarray) -> np.ndarray:

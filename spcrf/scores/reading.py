@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from spcrf.arrays import Shape, Window, as_array
+from spcrf.arrays import Shape, Window, as_array, size_text
 from spcrf.errors import InputError
 from spcrf.limits import check_classes, check_pixels
 from spcrf.scores import kinds
@@ -86,26 +86,20 @@ def as_scores(scores: Any, image: Shape, options: ScoreOptions | None = None) ->
         If their kind or class axis is open.
     """
     if isinstance(scores, Scores):
+        if len(image) != len(scores.covered) or np.greater(image, scores.covered).any():
+            raise InputError(f"these scores were read for another image than {size_text(image)}")
         return scores
     options = options or ScoreOptions()
     check_pixels(image)
     if is_activation_maps(scores):
-        planes, ids = with_background(scores, image, options)
-        source = ClassesFirst(planes, None, "first", planes.shape)
-        if len(ids) == 1:  # A lone plane would be taken for a foreground score.
-            return _from_labels(arrange(np.full(image, ids[0]), image, None, None), image, options)
-        covered = covered_shape(source.shape[1:], image, options.fit)
-        return Scores(source, "probabilities", covered, ids, _class_count(ids, options))
+        return _from_activation_maps(scores, image, options)
     if isinstance(scores, Mapping):
         raise InputError(
             f"the scores are a dictionary of {list(scores)[:8]}; pass one of its arrays"
         )
 
     is_palette = getattr(scores, "mode", None) == "P"
-    is_lazy = not isinstance(scores, np.ndarray) and isinstance(
-        getattr(scores, "dtype", 0), np.dtype
-    )
-    if not is_lazy or scores.dtype.kind not in "buif":
+    if not _reads_windows(scores):
         scores = as_array(scores, "the scores")
     source = arrange(scores, image, options.class_axis, options.fit)
     check_classes(source.shape[0])
@@ -123,6 +117,21 @@ def as_scores(scores: Any, image: Shape, options: ScoreOptions | None = None) ->
         )
     certainty = 1.0 if kind == "logits" else kinds.certainty(sample, scores.dtype, kind)
     return Scores(source, kind, covered, np.arange(classes), classes, certainty)
+
+
+def _reads_windows(scores: Any) -> bool:
+    """Tell a reader, such as an HDF5 dataset, that must not be loaded whole."""
+    dtype = getattr(scores, "dtype", None)
+    return isinstance(dtype, np.dtype) and dtype.kind in "buif" and hasattr(scores, "shape")
+
+
+def _from_activation_maps(maps: Mapping[Any, Any], image: Shape, options: ScoreOptions) -> Scores:
+    planes, ids = with_background(maps, image, options)
+    if len(ids) == 1:  # A lone plane would be taken for a foreground score.
+        return _from_labels(arrange(np.broadcast_to(ids[0], image), image), image, options)
+    source = ClassesFirst(planes, None, "first", planes.shape)
+    covered = covered_shape(planes.shape[1:], image, options.fit)
+    return Scores(source, "probabilities", covered, ids, _class_count(ids, options))
 
 
 def _from_labels(source: ClassesFirst, covered: Shape, options: ScoreOptions) -> Scores:

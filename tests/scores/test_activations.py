@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+
+import spcrf
+from tests.scenes import halves, one_hot
+
+IMAGE, RIGHT = halves((8, 12))
+MAP = np.float32(0.02 + 0.98 * RIGHT)
+
+
+def start(maps, **options):
+    return spcrf.refine(IMAGE, maps, model="densecrf", iterations=0, **options).probabilities
+
+
+@pytest.mark.parametrize(
+    "maps",
+    [
+        {14: MAP},
+        {14: MAP, 3: 0 * MAP},
+        {"keys": np.array([14]), "cam": MAP[None, ::4, ::3], "high_res": MAP[None]},
+        {"keys": np.array([14]), "cam": MAP[None, ::2, ::2]},
+    ],
+)
+def test_a_key_is_one_less_than_its_label(maps):
+    result = spcrf.refine(IMAGE, maps)
+    np.testing.assert_array_equal(result.labels, 15 * RIGHT)
+    np.testing.assert_array_equal(result.probabilities.argmax(axis=0), result.labels)
+
+
+def test_key_zero_is_a_class_unless_the_maps_sum_to_one():
+    np.testing.assert_array_equal(spcrf.refine(IMAGE, {0: MAP}).labels, RIGHT)
+    after_a_crf = dict(zip((0, 7), one_hot(RIGHT, 2), strict=True))
+    np.testing.assert_array_equal(spcrf.refine(IMAGE, after_a_crf).labels, 7 * RIGHT)
+
+
+def test_the_background_rules():
+    half = {0: np.full(RIGHT.shape, 0.5)}
+    assert start(half)[0, 0, 0] == pytest.approx(0.15 / 0.65, abs=1e-4)
+    assert start(half, background=0.3)[0, 0, 0] == pytest.approx(0.3 / 0.8, abs=1e-4)
+    assert start(half, background_power=4)[0, 0, 0] == pytest.approx(1 / 9, abs=1e-4)
+
+
+@pytest.mark.parametrize("maps", [{}, {0: np.ones(RIGHT.shape)}])
+def test_an_image_with_no_object_is_background(maps):
+    assert not spcrf.refine(IMAGE, maps).labels.any()
+
+
+def test_class_count_gives_every_image_the_same_planes():
+    probabilities = start({2: MAP}, class_count=21)
+    assert probabilities.shape == (21, 8, 12)
+    assert np.flatnonzero(probabilities.any(axis=(1, 2))).tolist() == [0, 3]
+
+
+def test_tensors_inside(extra):
+    torch = extra("torch")
+    maps = {"keys": torch.tensor([1]), "cam": torch.from_numpy(MAP[None])}
+    np.testing.assert_array_equal(spcrf.refine(IMAGE, maps).labels, 2 * RIGHT)
+
+
+@pytest.mark.parametrize(
+    ("maps", "message"),
+    [
+        ({0: 9 * MAP}, "peak at 1"),
+        ({0: MAP, 1: MAP[:4]}, "one size"),
+        ({"keys": [1, 2], "cam": MAP[None]}, "one for each"),
+        ({"keys": [1, 1], "cam": np.stack([MAP, MAP])}, "one for each"),
+        ({1: np.where(RIGHT, np.nan, 0)}, "NaN"),
+        ({10**6: MAP}, "limit"),
+    ],
+)
+def test_bad_maps(maps, message):
+    with pytest.raises(spcrf.InputError, match=message):
+        start(maps)

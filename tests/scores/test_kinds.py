@@ -1,0 +1,136 @@
+import numpy as np
+import pytest
+from scipy.special import expit, log_softmax, softmax
+
+import spcrf
+from spcrf.scores import AmbiguousScores, as_scores
+from tests.scenes import blobs, halves, one_hot
+
+
+def start(scores, **options):
+    """Return the probabilities that inference starts from."""
+    image = np.zeros((4, 6), np.uint8)
+    return spcrf.refine(image, scores, model="densecrf", iterations=0, **options).probabilities
+
+
+@pytest.mark.parametrize("shape", [(4, 6), (1, 4, 6), (4, 6, 1), (1, 1, 4, 6)])
+def test_one_channel_is_a_foreground_score(shape):
+    image, labels = halves()
+    result = spcrf.refine(image, (0.1 + 0.8 * labels).reshape(shape))
+    np.testing.assert_array_equal(result.labels, labels)
+    assert result.classes == 2
+
+
+def test_one_channel_of_logits_goes_through_a_sigmoid(rng):
+    logits = rng.normal(0, 3, (4, 6))
+    np.testing.assert_allclose(start(logits)[1], expit(logits), atol=1e-5)
+
+
+def test_logits_are_not_clipped_like_probabilities():
+    logits = np.broadcast_to(np.float32([2, 5])[:, None, None], (2, 4, 6))
+    np.testing.assert_allclose(start(logits)[:, 0, 0], (0.047, 0.953), atol=1e-3)
+    with pytest.raises(spcrf.InputError, match='scores_are="logits"'):
+        start(logits, scores_are="probabilities")
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        lambda p: p,
+        lambda p: p.astype(np.float16),
+        lambda p: p.astype(">f4"),
+        lambda p: np.rint(255 * p).astype(np.uint8),
+        lambda p: np.rint(255 * p),
+        lambda p: np.log(p),
+    ],
+    ids=["float64", "float16", "big-endian", "uint8", "255 as floats", "log"],
+)
+def test_probabilities_in_any_form(stored, rng):
+    p = softmax(rng.normal(0, 1, (3, 4, 6)), axis=0)
+    np.testing.assert_allclose(start(stored(p)), p, atol=5e-3)
+
+
+def test_zero_probabilities_are_floored_and_logits_are_not():
+    _, labels = halves()
+    assert start(one_hot(labels, 2, 1.0)).min() == pytest.approx(1e-5, rel=0.01)
+    assert start(30 * one_hot(labels, 2, 1.0)).min() < 1e-12
+
+
+def test_independent_sigmoids_must_be_named(rng):
+    sigmoids = rng.uniform(size=(3, 4, 6))
+    with pytest.raises(AmbiguousScores, match="scores_are="):
+        start(sigmoids)
+    expected = sigmoids / sigmoids.sum(axis=0)
+    np.testing.assert_allclose(start(sigmoids, scores_are="sigmoids"), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "low", "high"),
+    [(np.uint8, 51, 204), (np.float32, 51, 204), (np.float32, 51.01, 203.99), ("u2", 13107, 52428)],
+)
+def test_a_grey_picture_must_be_named(dtype, low, high):
+    grey = np.where(halves()[1], high, low).astype(dtype)
+    with pytest.raises(AmbiguousScores, match="scores_are="):
+        start(grey)
+    foreground = start(grey, scores_are="probabilities")[1, 0]
+    np.testing.assert_allclose(foreground[[0, -1]], (0.2, 0.8), atol=1e-3)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+def test_nan_and_infinity_are_counted_and_placed(bad):
+    image, labels = halves()
+    scores = one_hot(labels, 2)
+    scores[1, 2, 3] = scores[1, 3, 0] = bad
+    with pytest.raises(spcrf.InputError, match=r"2 of the scores .* class 1 at \(2, 3\)"):
+        spcrf.refine(image, scores)
+    with pytest.raises(spcrf.InputError, match="48 of the scores"):
+        spcrf.refine(image, np.full_like(scores, bad))
+
+
+def test_a_value_that_the_sample_misses_is_still_checked():
+    image, logits, _ = blobs((300, 400))
+    for bad, message in (np.nan, r"at \(0, 0\)"), (7, "not probabilities"):
+        scores = softmax(logits, axis=0)
+        scores[0, 0, 0] = bad
+        with pytest.raises(spcrf.InputError, match=message):
+            spcrf.refine(image, scores, model="densecrf")
+
+
+@pytest.mark.parametrize("fill", [np.nan, -9999, 0])
+def test_fill_values_do_not_decide_the_kind(fill):
+    p = softmax(blobs()[1], axis=0)
+    framed = np.pad(p, ((0, 0), (5, 5), (5, 5)), constant_values=fill)
+    assert as_scores(framed, framed.shape[1:]).kind == "probabilities"
+
+
+def test_data_in_one_corner_is_found():
+    scores = np.full((2, 600, 800), np.nan, np.float32)
+    scores[:, 0, 0] = 0.5
+    assert as_scores(scores, (600, 800)).kind == "probabilities"
+
+
+def test_logits_and_their_softmax_give_one_result():
+    image, logits, _ = blobs()
+    expected = spcrf.refine(image, logits).labels
+    for scores in softmax(logits, axis=0), log_softmax(logits, axis=0), logits + 1000:
+        assert np.mean(spcrf.refine(image, scores).labels == expected) > 0.999
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"scores_are": "softmax"}, "must be one of"),
+        ({"fit": "pad"}, "must be one of"),
+        ({"class_count": 5}, "have 2 classes"),
+        ({"scores_are": "logits", "confidence": 0.8}, "are for labels"),
+    ],
+)
+def test_wrong_options_name_themselves(options, message):
+    with pytest.raises(spcrf.InputError, match=message):
+        start(one_hot(halves()[1], 2), **options)
+
+
+@pytest.mark.parametrize("scores", [{"out": np.zeros((2, 4, 6))}, "scores.npy", None])
+def test_other_objects_are_refused(scores):
+    with pytest.raises(spcrf.InputError, match="the scores"):
+        start(scores)

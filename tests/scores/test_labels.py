@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+import spcrf
+from spcrf.scores import AmbiguousScores
+from tests.scenes import blobs, halves
+
+IMAGE, RIGHT = halves()
+
+
+def test_zero_is_a_class():
+    with pytest.raises(AmbiguousScores, match='scores_are="labels"'):
+        spcrf.refine(IMAGE, RIGHT)
+    np.testing.assert_array_equal(spcrf.refine(IMAGE, RIGHT, scores_are="labels").labels, RIGHT)
+
+
+def test_palette_images_and_booleans_are_labels_unasked():
+    palette = Image.fromarray(15 * RIGHT).convert("P")
+    np.testing.assert_array_equal(spcrf.refine(IMAGE, palette).labels, 15 * RIGHT)
+    np.testing.assert_array_equal(spcrf.refine(IMAGE, RIGHT > 0).labels, RIGHT)
+
+
+def test_black_and_white_is_two_classes():
+    result = spcrf.refine(IMAGE, 255 * RIGHT, scores_are="labels")
+    np.testing.assert_array_equal(result.labels, RIGHT)
+
+
+def test_confidence_is_shared_among_the_classes_present():
+    labels = np.array([[0, 2, 5, 9, 9, 9]] * 4)
+    options = {"model": "densecrf", "iterations": 0, "confidence": 0.8, "unknown": 9}
+    p = spcrf.refine(IMAGE, labels, **options).probabilities
+    np.testing.assert_allclose(p[:, 0, 1], [0.1, 0, 0.8, 0, 0, 0.1], atol=1e-5)
+    np.testing.assert_allclose(p[:, 0, 3], [1 / 3, 0, 1 / 3, 0, 0, 1 / 3], atol=1e-5)
+    p = spcrf.refine(IMAGE, labels, class_count=6, **options).probabilities
+    np.testing.assert_allclose(p[:, 0, 1], [0.04, 0.04, 0.8, 0.04, 0.04, 0.04], atol=1e-5)
+
+
+@pytest.mark.parametrize("unknown", [0, 255, -1])
+def test_scribbles_fill_the_image(unknown, rng):
+    image, _, truth = blobs()
+    scribbles = np.where(rng.uniform(size=truth.shape) < 0.05, truth + 1, unknown)
+    assert np.mean(spcrf.refine(image, scribbles, unknown=unknown).labels == truth + 1) > 0.99
+
+
+def test_a_displaced_mask_returns_to_the_edges():
+    image, _, truth = blobs()
+    displaced = np.pad(truth, ((2, 0), (2, 0)), "edge")[:-2, :-2]
+    refined = spcrf.refine(image, displaced, scores_are="labels").labels
+    assert np.mean(refined != truth) < np.mean(displaced != truth) / 4
+
+
+def test_a_map_of_one_class_keeps_it():
+    result = spcrf.refine(IMAGE, np.full((4, 6), 7), scores_are="labels")
+    assert (result.labels == 7).all()
+    np.testing.assert_allclose(result.probabilities[7], 1, atol=1e-5)
+
+
+def test_ids_past_255():
+    labels = 999 * RIGHT.astype(np.uint16)
+    np.testing.assert_array_equal(spcrf.refine(IMAGE, labels, scores_are="labels").labels, labels)
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "message"),
+    [
+        ([0, 1, 255], {}, "unknown=255"),
+        ([0, 1, -1], {}, "unknown=-1"),
+        ([0, 1, 4], {"class_count": 3}, "holds 4"),
+        ([0, 1, 0.5], {}, "these are scores"),
+        ([3, 3, 3], {"unknown": 3}, "label at least one"),
+        ([0, 1, 1], {"confidence": 0.5}, "mere chance"),
+    ],
+)
+def test_doubtful_maps_are_refused(labels, options, message):
+    with pytest.raises(spcrf.InputError, match=message):
+        spcrf.refine(IMAGE, np.tile(labels, (4, 2)), scores_are="labels", **options)

@@ -45,12 +45,14 @@ TRAINED_MODELS = ("crf-rnn", "crf-rnn-ho")
 class Kernel:
     """A Gaussian over position and, with a `color_sigma`, over colour too.
 
-    The colours are the image's, or those of the segment-filtered image numbered `layer`.
+    The colours are the image's, or those of the segment-filtered image numbered `layer`. A
+    `brightness_sigma` replaces the colour sigma along the grey axis, where all bands rise together.
     """
 
     sigma: float
     color_sigma: float | None = None
     layer: int | None = None
+    brightness_sigma: float | None = None
 
 
 class Pairwise(NamedTuple):
@@ -89,15 +91,29 @@ def check_own_layers(model: str, shape: Shape) -> None:
             )
 
 
+def for_weak_scores(p: Parameters) -> Parameters:
+    """Switch off what relies on a network's confidence, for label maps and activation maps.
+
+    With little evidence to hold it, the balance term would scatter labels where they are rare.
+    """
+    return p.replace(balance_weight=0) if p.model == "balanced" else p
+
+
 def kernels(p: Parameters, layers: int) -> tuple[Kernel, Kernel, list[Kernel]]:
     """Return the smoothness kernel, the appearance kernel, and the SP-Pairwise kernels."""
     appearance_layer = 0 if p.model == "sp-crf" else None
+    brightness_sigma = p.values.get("brightness_sigma")
     segment_layers = range(layers if "segment_sigma" in p.values else 0)
     return (
         Kernel(p["smooth_sigma"]),
-        Kernel(p["appearance_sigma"], p["color_sigma"], appearance_layer),
+        Kernel(p["appearance_sigma"], p["color_sigma"], appearance_layer, brightness_sigma),
         [Kernel(p["segment_sigma"], p["color_sigma"], layer) for layer in segment_layers],
     )
+
+
+def context_kernel(p: Parameters) -> Kernel:
+    """Return the appearance kernel without its colours."""
+    return Kernel(p["appearance_sigma"])
 
 
 def pairwise_terms(p: Parameters, layers: int, weights: Weights | None = None) -> list[Pairwise]:
@@ -117,4 +133,5 @@ def pairwise_terms(p: Parameters, layers: int, weights: Weights | None = None) -
     terms += [(kernel, share * p["segment_ratio"] * appearance_weight) for kernel in segments]
     if p.model == "balanced":
         terms.append((Kernel(p["balance_sigma"]), -p["balance_weight"]))
+        terms.append((context_kernel(p), -p["context_weight"]))
     return [Pairwise(kernel, w, weights is not None) for kernel, w in terms if np.any(w)]

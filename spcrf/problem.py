@@ -11,6 +11,7 @@ from spcrf import models
 from spcrf.arrays import Window
 from spcrf.colors import Colors
 from spcrf.engine import Marginals, Unary, mean_field
+from spcrf.evidence import Evidence
 from spcrf.parameters import Parameters
 from spcrf.reference import pydensecrf_mean_field
 from spcrf.result import Canvas, Refinement
@@ -60,6 +61,8 @@ class Problem:
         self, p: Parameters, engine: str = "numba", out: np.ndarray | None = None
     ) -> Refinement:
         """Refine with these parameters. `out`, of shape (C, *shape), receives the marginals."""
+        if not self.scores.from_network:
+            p = models.for_weak_scores(p)
         canvas, terms = self._canvas, self._terms(p)
         tiles = self._tiles(terms)
         labels = canvas.blank_labels()
@@ -117,6 +120,9 @@ class Problem:
 def _infer(
     scene: Scene, unary: Unary, terms: Sequence[models.Pairwise], p: Parameters, engine: str
 ) -> Marginals:
+    if p.model == "balanced" and p.iterations:
+        nearby = scene.lattice(models.context_kernel(p))
+        unary = Evidence(unary, nearby, p["score_weight"], p["support_weight"])
     if engine == "pydensecrf":
         return pydensecrf_mean_field(unary, scene, terms, p.iterations)
     built = [scene.term(term) for term in terms]

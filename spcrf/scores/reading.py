@@ -30,6 +30,8 @@ class Scores:
         The class of each plane, ascending. Label maps and activation maps leave absent ones out.
     classes : int
         The number of classes in all.
+    from_network : bool
+        False for label maps and activation maps, whose probabilities are only a convention.
     """
 
     source: ClassesFirst
@@ -38,6 +40,7 @@ class Scores:
     ids: np.ndarray
     classes: int
     certainty: float = 1.0
+    from_network: bool = True
     labels: HardLabels | None = None
     valid: np.ndarray | None = None
 
@@ -131,13 +134,14 @@ def _from_activation_maps(maps: Mapping[Any, Any], image: Shape, options: ScoreO
         return _from_labels(arrange(np.broadcast_to(ids[0], image), image), image, options)
     source = ClassesFirst(planes, None, "first", planes.shape)
     covered = covered_shape(planes.shape[1:], image, options.fit)
-    return Scores(source, "probabilities", covered, ids, _class_count(ids, options))
+    classes = _class_count(ids, options)
+    return Scores(source, "probabilities", covered, ids, classes, from_network=False)
 
 
 def _from_labels(source: ClassesFirst, covered: Shape, options: ScoreOptions) -> Scores:
     labels = hard_labels(source, options)
     classes = _class_count(labels.ids, options)
-    return Scores(source, "labels", covered, labels.ids, classes, labels=labels)
+    return Scores(source, "labels", covered, labels.ids, classes, from_network=False, labels=labels)
 
 
 def _class_count(ids: np.ndarray, options: ScoreOptions) -> int:

@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
 from PIL import Image
+from scipy.ndimage import binary_dilation, binary_erosion
+from skimage.morphology import skeletonize
 
 import spcrf
+from benchmarks.datasets import samples
 from spcrf.scores import AmbiguousScores
 from tests.scenes import blobs, halves
 
@@ -75,3 +78,29 @@ def test_ids_past_255():
 def test_doubtful_maps_are_refused(labels, options, message):
     with pytest.raises(spcrf.InputError, match=message):
         spcrf.refine(IMAGE, np.tile(labels, (4, 2)), scores_are="labels", **options)
+
+
+@pytest.fixture(scope="module")
+def photographs(data):
+    return list(samples(data / "voc_tune", step=20))
+
+
+def test_real_scribbles_spread_to_their_objects(photographs):
+    refined = []
+    for image, _, truth in photographs:
+        scribbles = np.full(truth.shape, 255)
+        for label in np.unique(truth):
+            stroke = skeletonize(binary_erosion(truth == label, iterations=3))
+            scribbles[binary_dilation(stroke, iterations=2)] = label
+        refined.append(spcrf.refine(image, scribbles, unknown=255).labels)
+    assert spcrf.evaluate(refined, [sample.truth for sample in photographs]).global_accuracy > 94
+
+
+def test_real_masks_improve_without_their_scores(photographs):
+    truths = [sample.truth for sample in photographs]
+    masks = [sample.full_size_logits().argmax(axis=0) for sample in photographs]
+    refined = [
+        spcrf.refine(sample.image, mask, scores_are="labels").labels
+        for sample, mask in zip(photographs, masks, strict=True)
+    ]
+    assert spcrf.evaluate(refined, truths).trimap_iou > spcrf.evaluate(masks, truths).trimap_iou + 1

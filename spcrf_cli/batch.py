@@ -73,7 +73,7 @@ class Batch:
         ended = False
         attempts = (partial(_attempt, function, pair) for pair in pairs if not ended)
         results = self._run(attempts, len(pairs), processes)
-        with closing(results), self._progress(pairs) as bar:
+        with closing(results), self.progress(len(pairs)) as bar:
             for result, pair in zip(results, pairs, strict=False):
                 if not isinstance(result, Failure):
                     yield pair, result
@@ -112,6 +112,14 @@ class Batch:
         places = ", ".join(map(str, folders.values()))
         log.info(f"{made} written, {len(pairs) - len(due)} up to date, in {places}")
 
+    def progress(self, total: int, unit: str = "file") -> AbstractContextManager[Any]:
+        """Return a context that gives a tqdm bar on a terminal, and None elsewhere."""
+        if self.quiet or total <= 1 or not sys.stderr.isatty():
+            return nullcontext()
+        from tqdm import tqdm
+
+        return tqdm(total=total, unit=unit, leave=False, dynamic_ncols=True)
+
     def check(self) -> None:
         """If any file has failed, list the failures and exit with status 1."""
         if self.failures:
@@ -140,13 +148,6 @@ class Batch:
         # Threads start at once and share compiled code, and the kernels release the GIL.
         return _run_here(attempts, min(self.cores, count), "loky" if processes else "threading")
 
-    def _progress(self, pairs: Sequence[Pair]) -> AbstractContextManager[Any]:
-        if self.quiet or len(pairs) <= 1 or not sys.stderr.isatty():
-            return nullcontext()
-        from tqdm import tqdm
-
-        return tqdm(total=len(pairs), unit="file", leave=False, dynamic_ncols=True)
-
 
 @dataclass(frozen=True)
 class _Maker:
@@ -156,7 +157,7 @@ class _Maker:
     overwrite: bool
 
     def outputs(self, pair: Pair) -> list[Output]:
-        return [Output(folder, pair.stem, role) for role, folder in self.folders.items()]
+        return [Output(folder, pair.spelling, role) for role, folder in self.folders.items()]
 
     def _recipe(self, pair: Pair) -> dict[str, Any]:
         return {**self.shared, "inputs": [*map(identify, pair.paths), *self.shared["inputs"]]}

@@ -1,7 +1,9 @@
 """The `spcrf` entry point: the table of commands, logging and exit codes."""
 
+import gc
 import importlib
 import logging
+import os
 import signal
 import sys
 from typing import Any
@@ -77,4 +79,11 @@ def main() -> None:
     # Python cannot interrupt a compiled kernel, and every output is safe against a kill.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-    cli(prog_name="spcrf")
+    # --jobs decides how many cores work, so NumPy's linear algebra gets no threads of its own.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Numba makes many lasting objects, which the collector would search again and again.
+    gc.set_threshold(100_000)
+    try:
+        cli(prog_name="spcrf")
+    finally:
+        gc.freeze()

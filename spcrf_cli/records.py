@@ -38,7 +38,7 @@ def identify(path: Path) -> dict[str, Any]:
     # The change time moves even when a copy preserves the size and the modification time.
     status = path.stat()
     return {
-        "path": str(path.absolute()),
+        "path": str(path.resolve()),
         "size": status.st_size,
         "times": [status.st_mtime_ns, status.st_ctime_ns],
     }

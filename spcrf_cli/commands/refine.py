@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 import spcrf
-from spcrf.models import ENGINES, check_inputs
+from spcrf.models import ENGINES, check_inputs, check_own_layers
 from spcrf.parameters import Parameters, resolve
 from spcrf.tiling import peak_bytes
 from spcrf.weights import Weights, as_weights
@@ -102,6 +102,8 @@ class _Job:
     def __call__(self, pair: Pair, threads: int) -> Products:
         inputs = self.reader.open(pair)
         scores, shape, bands = inputs.scores, inputs.shape, inputs.image.bands
+        if not (layers := pair.paths[2:]):
+            check_own_layers(self.parameters.model, shape)
         with reserve(
             lambda count: peak_bytes(shape, len(scores.ids), bands, count), threads
         ) as fit:
@@ -112,7 +114,7 @@ class _Job:
             result = spcrf.refine(
                 colors,
                 scores,
-                segments=[inputs.layer(path) for path in pair.paths[2:]] or None,
+                segments=[inputs.layer(path) for path in layers] or None,
                 params=self.parameters,
                 weights=self.weights,
                 engine=self.engine,

@@ -34,6 +34,12 @@ class Pair:
     paths: tuple[Path, ...] = ()
     problem: str | None = None
 
+    @property
+    def spelling(self) -> str:
+        """The stem with its accents as the first file's name has them."""
+        decomposed = unicodedata.normalize("NFD", self.stem)
+        return decomposed if self.paths and decomposed in self.paths[0].as_posix() else self.stem
+
 
 def pair_files(
     *sources: Source,

@@ -39,7 +39,9 @@ def open_tiff(path: Path) -> Tiff:
         series = tiff.series[0]
         page, shape, axes = series.keyframe, series.shape, series.axes
         # Appending a slice or a class at a time, as scripts do, makes a series of each.
-        stacked = len(tiff.series) > 1 and all(each.shape == page.shape for each in tiff.series)
+        stacked = len(tiff.series) > 1 and all(
+            (each.shape, each.dtype) == (page.shape, page.dtype) for each in tiff.series
+        )
         if stacked:
             shape, axes = (len(tiff.series), *shape), f"Q{axes}"
         if series.dataoffset is not None and not stacked:

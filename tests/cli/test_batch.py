@@ -2,6 +2,7 @@
 
 import errno
 import os
+import unicodedata
 from pathlib import Path
 
 import numpy as np
@@ -123,3 +124,12 @@ def test_spare_cores_go_to_the_files_that_remain():
     for stems in "ab", "abc":
         Batch(jobs=4).make(job, list(map(Pair, stems)), {"note": Path("notes")}, {})
     assert given == [2, 2, 4]
+
+
+def test_the_output_mirrors_the_scores_names():
+    stems = ["deep/er/a b.v2", "猫", unicodedata.normalize("NFD", "café")]
+    for stem in stems:
+        save(f"images/{unicodedata.normalize('NFC', stem)}.PNG", scene()[0])
+        save(f"scores/{stem}.npy", scene()[1])
+    refine()
+    assert {f"{stem}.png" for stem in stems} < contents("out").keys()

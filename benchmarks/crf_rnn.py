@@ -67,7 +67,7 @@ def report(examples: Iterable[Sample], trained: WeightSource) -> None:
     for sample in examples:
         truth = scorer.prepare(sample.truth)
         for name, options in rows.items():
-            labels = spcrf.refine(sample.image, sample.logits, class_axis="first", **options).labels
+            labels = spcrf.refine(sample.image, sample.logits, **options).labels
             counts[name].append(scorer.count(labels, truth))
     results = {name: Evaluation(scorer, counts[name]) for name in rows}
 

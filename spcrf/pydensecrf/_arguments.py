@@ -1,6 +1,5 @@
 """Checks on the arguments that pydensecrf trusts, and their conversion for the engine."""
 
-import numbers
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from spcrf.errors import InputError
 def whole_number(value: Any, name: str, least: int) -> int:
     """Accept any type of number, as pydensecrf does, if the value is whole."""
     number = value.item() if hasattr(value, "item") else value
-    if not (isinstance(number, numbers.Real) and float(number).is_integer() and number >= least):
+    if not (isinstance(number, int | float) and float(number).is_integer() and number >= least):
         raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
     return int(number)
 

@@ -170,6 +170,8 @@ class _Maker:
             return False
 
     def make(self, pair: Pair, threads: int) -> None:
+        for output in self.outputs(pair):
+            output.protect(pair.paths)
         wanted = None
         try:
             wanted = self._recipe(pair)

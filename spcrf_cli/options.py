@@ -176,7 +176,9 @@ with_score_options = gather(
     ),
     click.option(
         "--class-axis",
-        type=click.Choice(CLASS_AXES),
+        type=click.Choice([*CLASS_AXES, "0", "-1"]),
+        metavar="first|last",
+        callback=lambda ctx, param, axis: {"0": "first", "-1": "last"}.get(axis, axis),
         help="Where the classes are, if the sizes leave it open.",
     ),
     click.option(

@@ -58,6 +58,9 @@ class Output:
     @classmethod
     def at(cls, path: Path) -> "Output":
         """Return the output whose whole name the user chose. Write it with no extension."""
+        if path.exists() and not path.is_file():
+            raise FileError(f"{path}: not a regular file; give the name of one")
+        path = path.resolve() if path.is_symlink() else path
         return cls(path.parent, path.name, "file")
 
     @property
@@ -75,11 +78,14 @@ class Output:
         if not overwrite:
             self._refuse_foreign(self._path(extension), self._own_files())
 
-    def protect(self, inputs: Iterable[Path], extension: str = "") -> None:
-        """Refuse to write over one of the `inputs`, whatever the options."""
-        path = self._path(extension)
-        if path.exists() and any(map(path.samefile, inputs)):
-            raise FileError(f"{path}: the {self.role} would replace its input; change the folder")
+    def protect(self, inputs: Sequence[Path], extension: str = "") -> None:
+        """Refuse to replace one of the `inputs`, whatever the options.
+
+        Without an extension, this looks at the file that spcrf wrote here before.
+        """
+        for path in [self._path(extension)] if extension else map(self._locate, self._own_files()):
+            if path.exists() and any(map(path.samefile, inputs)):
+                raise FileError(f"{path}: the {self.role} would replace its input; change -o")
 
     def write(
         self,

@@ -67,6 +67,8 @@ def _unpickle(file: IO[bytes], allow_pickle: bool) -> Any:
 def _open_npz(path: Path, allow_pickle: bool) -> dict[str, Any]:
     content = {}
     with zipfile.ZipFile(path) as archive:
+        if not archive.namelist():
+            raise InputError("it holds no array; save it again")
         for member in archive.namelist():
             with archive.open(member) as file:
                 shape, _, dtype = _read_header(file)

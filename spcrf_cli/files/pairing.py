@@ -71,9 +71,9 @@ def pair_files(
         else:
             _align(found, sources, index)
 
-    wanted = found[single.index(True) if any(single) else 0].keys()
+    wanted = set(found[single.index(True) if any(single) else 0])
     if stems is not None:
-        wanted = dict.fromkeys(_listed(entry, found) for entry in stems).keys()
+        wanted = {_listed(entry, found[0]) for entry in stems}
     elif not any(single):
         for source, files in zip(sources[1:], found[1:], strict=True):
             if spare := len(files.keys() - wanted):
@@ -155,10 +155,10 @@ def _align(found: list[Files], sources: Sequence[Source], index: int) -> None:
             return
 
 
-def _listed(entry: str, found: Sequence[Files]) -> str:
+def _listed(entry: str, files: Files) -> str:
     stem = _normalize(entry).replace("\\", "/").removeprefix("./")
     bare = stem.rpartition(".")[0]
-    return bare if stem not in found[0] and bare in found[0] else stem
+    return bare if stem not in files and bare in files else stem
 
 
 def _pair(stem: str, sources: Sequence[Source], found: Sequence[Files]) -> Pair:

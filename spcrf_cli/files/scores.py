@@ -99,6 +99,7 @@ def decide(read: Callable[[T], Scores], items: Sequence[T]) -> Decision:
     """
     seen: list[Decision] = []
     errors: list[InputError] = []
+    has_maps = False
     for item in items[:: math.ceil(len(items) / MOST_CANDIDATES) or 1]:
         try:
             scores = read(item)
@@ -106,6 +107,7 @@ def decide(read: Callable[[T], Scores], items: Sequence[T]) -> Decision:
             errors.append(error)
             continue
         seen.append(Decision(scores.kind, scores.class_axis))
+        has_maps |= scores.kind != "labels" and not scores.from_network
         if len(seen) == WITNESSES:
             break
     if not seen:
@@ -116,7 +118,8 @@ def decide(read: Callable[[T], Scores], items: Sequence[T]) -> Decision:
     if "logits" in kinds and not axes:
         kinds = ["logits"]
     layout = f", classes {' or '.join(axes)}" if axes else ""
-    log.info(f"Reading the scores as {' or '.join(kinds)}{layout}")
+    reading_as = "activation maps (see --background)" if has_maps else " or ".join(kinds) + layout
+    log.info(f"Reading the scores as {reading_as}")
     return Decision(*(found[0] if len(found) == 1 else None for found in (kinds, axes)))
 
 

@@ -67,8 +67,8 @@ def open_tiff(path: Path) -> Tiff:
 
 def _check_whole(tiff: tifffile.TiffFile) -> None:
     """Refuse a broken chain of pages, which tifffile would read as fewer classes or slices."""
-    if len(tiff.pages):
-        tiff.filehandle.seek(tiff.pages.next_page_offset)
+    if len(tiff.pages) and (last_link := tiff.pages.next_page_offset):
+        tiff.filehandle.seek(last_link)
         link = tiff.filehandle.read(tiff.tiff.offsetsize)
         if link == struct.pack(tiff.tiff.offsetformat, 0):
             return

@@ -11,7 +11,7 @@ import pytest
 from spcrf_cli import records
 from spcrf_cli.batch import Batch
 from spcrf_cli.files.pairing import Pair
-from tests.cli.helpers import contents, refine, refusal, save, save_scenes, scene
+from tests.cli.helpers import contents, refine, refusal, run, save, save_scenes, scene
 
 
 @pytest.fixture(autouse=True)
@@ -133,3 +133,12 @@ def test_the_output_mirrors_the_scores_names():
         save(f"scores/{stem}.npy", scene()[1])
     refine()
     assert {f"{stem}.png" for stem in stems} < contents("out").keys()
+
+
+@pytest.mark.parametrize("mask_format", ["palette", "tiff"])
+def test_a_mask_given_as_input_survives(mask_format):
+    refine()
+    before = contents("out")
+    command = "refine", "images/0.png", "out/0.png", "-o", "out", "--mask-format", mask_format
+    assert "its input" in run(*command, status=1)
+    assert contents("out") == before

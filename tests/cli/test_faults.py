@@ -33,7 +33,8 @@ def test_either_class_axis(axis):
 def test_an_open_class_axis_asks():
     given(np.full((4, 4, 4), 0.25), RGB[:, :4])
     assert "--class-axis" in refusal(status=2)
-    refine("--class-axis", "last")
+    for axis in "last", -1:
+        assert "classes last" in refine("--class-axis", axis)
 
 
 def test_swapped_height_and_width():

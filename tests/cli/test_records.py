@@ -99,3 +99,13 @@ def test_identical_runs_may_overlap(tmp_path):
 def test_arrays_are_saved_as_npy(output, rng):
     array = rng.random((3, 4, 5), np.float32).T
     np.testing.assert_array_equal(np.load(output.write(array, ".npy")), array)
+
+
+def test_a_chosen_name_may_be_a_link_but_not_a_pipe(tmp_path):
+    (link := tmp_path / "link.csv").symlink_to(tmp_path / "real.csv")
+    Output.at(link).write(b"text")
+    assert link.is_symlink()
+    assert link.read_bytes() == b"text"
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(InputError, match="not a regular file"):
+        Output.at(tmp_path / "pipe")

@@ -68,7 +68,8 @@ def test_empty_and_cut_files(kind, share):
 
 @pytest.mark.parametrize("extension", score_files.SCORE_EXTENSIONS)
 def test_a_file_of_another_format(extension, extra):
-    extra("torch") if extension.startswith(".pt") else None
+    if extension.startswith(".pt"):
+        extra("torch")
     Path(f"scores/a{extension}").write_text("<html>404 Not Found</html>")
     assert f"a{extension}: cannot be read as scores" in refusal()
 
@@ -116,6 +117,11 @@ def test_irn_activation_maps(extra):
 def test_activation_maps_with_no_class_are_background():
     save("scores/a.npy", {})
     assert not refined().any()
+
+
+def test_an_archive_with_nothing_in_it():
+    np.savez("scores/a")
+    assert "holds no array" in refusal()
 
 
 @pytest.mark.parametrize("mode", ["L", "RGB", "P"])

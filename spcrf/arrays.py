@@ -62,7 +62,8 @@ def size_text(shape: Sequence[int]) -> str:
 
 def relative_steps(spacing: Sequence[float] | None) -> tuple[float, ...]:
     """Return the distance between samples along each axis, in units of the finest one."""
-    steps = np.ones(2) if spacing is None else np.atleast_1d(spacing).astype(float)
-    if steps.shape not in ((2,), (3,)) or not all(0 < step < math.inf for step in steps):
+    steps = np.ones(2) if spacing is None else np.asarray(spacing)
+    is_numbers = steps.shape in ((2,), (3,)) and steps.dtype.kind in "uif"
+    if not is_numbers or not all(0 < step < math.inf for step in steps):
         raise InputError(f"`spacing=` must be a positive number for each axis, not {spacing}")
     return tuple((steps / steps.min()).tolist())

@@ -94,9 +94,11 @@ def check_own_layers(model: str, shape: Shape) -> None:
 def for_weak_scores(p: Parameters) -> Parameters:
     """Switch off what relies on a network's confidence, for label maps and activation maps.
 
-    With little evidence to hold it, the balance term would scatter labels where they are rare.
+    With little evidence to hold them, negative weights would scatter labels where they are rare.
     """
-    return p.replace(balance_weight=0) if p.model == "balanced" else p
+    if p.model != "balanced":
+        return p
+    return p.replace(balance_weight=0, context_weight=0, score_weight=1, support_weight=0)
 
 
 def kernels(p: Parameters, layers: int) -> tuple[Kernel, Kernel, list[Kernel]]:

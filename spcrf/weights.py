@@ -71,7 +71,8 @@ def as_weights(source: WeightSource) -> Weights:
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except OSError as error:
-        raise InputError(f"{path}: cannot read the weights: {error.strerror or error}") from error
+        cause = os.strerror(error.errno) if error.errno else "the file is damaged; copy it again"
+        raise InputError(f"{path}: cannot read the weights: {cause}") from error
     except Exception as error:  # Each format's decoder has exceptions of its own.
         raise InputError(
             f"{path}: not a whole file of plain arrays ({type(error).__name__}); "
@@ -82,12 +83,17 @@ def as_weights(source: WeightSource) -> Weights:
 def _from_named(named: Mapping[str, Any]) -> Weights:
     if "format_version" in named:
         check_format_version(np.asarray(named["format_version"]).tolist(), FORMAT_VERSION)
-    named = named.get("state_dict", named)
+    # Training scripts put the state dictionary beside the optimiser's, under one of these names.
+    for wrapper in "state_dict", "model_state_dict", "model":
+        named = named.get(wrapper, named)
     matrices = []
     for name in NAMES:
         keys = [key for key in named if re.fullmatch(rf"(.*[./])?{name}(:0)?", str(key))]
         if len(keys) != 1:
-            raise InputError(f"expected one array called {name}, but found {len(keys)}")
+            raise InputError(
+                f"expected one array called {name}, but found {len(keys)}; "
+                "give the weights of a model with one CRF-RNN layer"
+            )
         matrices.append(np.array(as_array(named[keys[0]], name), np.float32))
     shapes = [matrix.shape for matrix in matrices]
     if len(set(shapes)) > 1 or len(shapes[0]) != 2 or shapes[0][0] != shapes[0][1]:

@@ -20,7 +20,8 @@ def blobs(shape=(40, 56), classes=3, bands=3, seed=0):
     """Return a noisy image of coloured regions, blurred and noisy logits for it, and the truth."""
     rng = np.random.default_rng(seed)
     spatial = (0, *[1] * len(shape))
-    truth = gaussian_filter(rng.normal(size=(classes, *shape)), np.multiply(spatial, 6)).argmax(0)
+    fields = gaussian_filter(rng.normal(size=(classes, *shape)), np.multiply(spatial, 6))
+    truth = np.argmax([field - field.mean() for field in fields], axis=0)
     image = rng.uniform(20, 235, (classes, bands))[truth] + rng.normal(0, 2, (*shape, bands))
     logits = 3 * gaussian_filter(one_hot(truth, classes), np.multiply(spatial, 3))
     logits += rng.normal(0, 0.7, logits.shape)

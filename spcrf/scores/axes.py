@@ -116,7 +116,7 @@ def _likely_class_axes(shape: Shape, image: Shape, fit: str | None) -> set[str]:
     best = max(matches.values())
     likely = {axis for axis in sizes if matches[axis] == best}
     # Networks often take square input, so a square grid is likely whatever the image's shape.
-    squares = {axis for axis, size in sizes.items() if size[-1] == size[-2]}
+    squares = {axis for axis, size in sizes.items() if len(set(size)) == 1}
     if best == _Match.NONE:
         if fit is None:
             raise _misfit(str(shape), max(sizes.values(), key=math.prod), image)

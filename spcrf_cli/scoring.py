@@ -9,48 +9,65 @@ from typing import Any
 import numpy as np
 
 from spcrf import InputError
-from spcrf.metrics import Counts, Evaluation, Scorer, make_scorer
+from spcrf.metrics import Counts, Evaluation, Scorer
 from spcrf_cli.batch import Batch
 from spcrf_cli.errors import describe, naming
 from spcrf_cli.files.images import IMAGE_EXTENSIONS, ImageOptions, open_image
 from spcrf_cli.files.pairing import Pair, Source
-from spcrf_cli.files.predictions import PREDICTION_EXTENSIONS, Predictions, open_predictions
-from spcrf_cli.files.truth import TruthFolder, readable
+from spcrf_cli.files.predictions import (
+    PREDICTION_EXTENSIONS,
+    MaskFolder,
+    Predictions,
+    open_predictions,
+)
+from spcrf_cli.files.scores import ScoreFileOptions
+from spcrf_cli.files.truth import TruthFolder
 from spcrf_cli.report.comparison import Comparison, Example
 
 log = logging.getLogger("spcrf")
+
+FEW_IMAGES = 8
+MANY_IMAGES = 500  # enough to pay for starting processes
 
 
 class Scoring:
     """Pair the files, and decide once what their values mean. `options` are a `Scorer`'s."""
 
     def __init__(
-        self, batch: Batch, roots: Sequence[Path], truth: TruthFolder, **options: Any
+        self,
+        batch: Batch,
+        roots: Sequence[Path],
+        truth: TruthFolder,
+        score_options: ScoreFileOptions,
+        **options: Any,
     ) -> None:
         self._batch, self._truth = batch, truth
         self._sources = [Source(root, PREDICTION_EXTENSIONS, "mask or scores") for root in roots]
-        rules = truth.rules()
         self._pairs = self._pair()
         batch.check()
 
         *predicted, true = zip(*(pair.paths for pair in self._pairs), strict=True)
-        self._folders = [open_predictions(paths, true, truth) for paths in predicted]
-        rules["classes"] = rules["classes"] or max(f.classes or 0 for f in self._folders) or None
-        self._scorer = make_scorer(readable(truth.read, true), **rules, **options)
-        if self._scorer.two_tone:
-            log.info(f"The masks in {truth.root} hold two values: two classes, and no void")
+        self._folders = [
+            open_predictions(list(zip(paths, true, strict=True)), truth, score_options)
+            for paths in predicted
+        ]
+        classes = max(folder.classes or 0 for folder in self._folders)
+        self._scorer = truth.scorer(true, classes or None, **options)
 
     def run(self) -> Comparison:
         """Score every file, or list the failures and exit."""
         results = [Evaluation(self._scorer, mean_over=self._truth.mean_over) for _ in self._folders]
         count = partial(_count, self._scorer, self._truth, self._folders)
-        for _, counts in self._batch.map(count, self._pairs):
+        # Counting is many tiny steps, which threads cannot share; resizing scores is not.
+        only_masks = all(isinstance(folder, MaskFolder) for folder in self._folders)
+        processes = only_masks and len(self._pairs) >= MANY_IMAGES
+        for _, counts in self._batch.map(count, self._pairs, processes=processes):
             for result, image in zip(results, counts, strict=True):
                 result.add(image)
         self._batch.check()
         for result in results:
             result.check()
-        self._warn_of_void(results)
+        self._question_void(results)
         names = [str(source.root) for source in self._sources]
         stems = [pair.stem for pair in self._pairs]
         return Comparison(names, results, stems, self._truth.classes.names)
@@ -63,7 +80,7 @@ class Scoring:
     def example(self, images: Mapping[Path, Path], index: int) -> Example:
         """Read one image again, to show it."""
         *paths, truth_path = self._pairs[index].paths
-        truth = self._scorer.prepare(self._truth.read(truth_path)).labels
+        truth = self._truth.prepare(truth_path, self._scorer).labels
         masks = [truth, *(self._folders[end].read(paths[end], truth.shape) for end in (0, -1))]
         image = None
         try:
@@ -96,16 +113,20 @@ class Scoring:
             ]
         return pairs
 
-    def _warn_of_void(self, results: Sequence[Evaluation]) -> None:
+    def _question_void(self, results: Sequence[Evaluation]) -> None:
         """Without a number of classes, point out an id that may not mean what it is taken for."""
         scorer, last = self._scorer, int(np.flatnonzero(results[0].true_pixels)[-1])
         if scorer.classes or self._truth.void != "auto":
             return
-        if not any(result.predicted_pixels[last:].any() for result in results):
-            log.warning(
-                f"The truth's last class, {last}, is never predicted; "
-                f"if it marks unlabelled pixels, give --void {last}"
+        if last > 1 and not any(result.predicted_pixels[last:].any() for result in results):
+            doubt = (
+                f"{self._truth.root}: its last class, {last}, is never predicted; "
+                f"give --void {last} if it marks unlabelled pixels"
             )
+            images = sum(last in image.classes for image in results[0].images)
+            if images >= max(FEW_IMAGES, len(self._pairs) / 2):  # no rare class, then
+                raise InputError(f"{doubt}, or --void 255 if it is a class")
+            log.warning(doubt)
         elif last > 255:
             log.warning("The id 255 counts as void; if it is a class, give --void or --classes")
 
@@ -114,8 +135,7 @@ def _count(
     scorer: Scorer, truths: TruthFolder, folders: Sequence[Predictions], pair: Pair
 ) -> list[Counts]:
     *paths, truth_path = pair.paths
-    with naming(truth_path):
-        truth = scorer.prepare(truths.read(truth_path))
+    truth = truths.prepare(truth_path, scorer)
     counts = []
     for folder, path in zip(folders, paths, strict=True):
         with naming(path):

@@ -59,8 +59,7 @@ def evaluate(
     """
     if _is_one_mask(truths) or hasattr(predictions, "labels"):
         predictions, truths = [predictions], [truths]
-    masks = (as_labels(getattr(each, "labels", each)) for each in predictions)
-    masks, preview = _with_preview(masks)
+    masks, preview = _with_preview(as_labels(getattr(p, "labels", p)) for p in predictions)
     if is_two_tone(preview):
         masks = map(from_two_tone, masks)
     truths, preview = _with_preview(map(as_labels, truths))

@@ -10,6 +10,7 @@ import click
 from spcrf.metrics import BASIC_FIGURES, FIGURES
 from spcrf_cli import options
 from spcrf_cli.batch import Batch
+from spcrf_cli.files.scores import ScoreFileOptions
 from spcrf_cli.files.truth import TruthFolder, with_truth
 from spcrf_cli.records import Output
 from spcrf_cli.report import tables
@@ -35,6 +36,7 @@ log = logging.getLogger("spcrf")
 @click.option("--csv", type=options.OUTPUT_FILE, help="Write each image's figures here.")
 @click.option("--html", type=options.OUTPUT_FILE, help="Write a report to look at here.")
 @click.option("--images", type=options.INPUT, help="The images, for the report's pictures.")
+@options.with_score_options
 @options.batch_options
 def evaluate(
     predictions: Sequence[Path],
@@ -47,6 +49,7 @@ def evaluate(
     csv: Path | None,
     html: Path | None,
     images: Path | None,
+    score_options: ScoreFileOptions,
     batch: Batch,
 ) -> None:
     """Score PREDICTIONS, each a folder or a file of masks or scores, against the truth.
@@ -68,6 +71,7 @@ def evaluate(
         batch,
         predictions,
         truth,
+        score_options,
         figures=FIGURES if boundary or html else BASIC_FIGURES,
         trimap_widths=trimap_widths or (REPORT_WIDTHS if html else ()),
         confusion=bool(html),
@@ -75,7 +79,10 @@ def evaluate(
     photographs = scoring.find_images(images) if images else {}
     comparison = scoring.run()
 
-    click.echo((tables.as_json if as_json else tables.as_text)(comparison, per_class, intervals))
+    if as_json:
+        click.echo(tables.as_json(comparison, per_class, intervals))
+    else:
+        click.echo(tables.as_text(comparison, per_class, intervals, curve=bool(trimap_widths)))
     if csv:
         Output.at(csv).write(tables.as_csv(comparison), overwrite=batch.overwrite)
     if html:

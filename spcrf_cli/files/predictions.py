@@ -1,20 +1,35 @@
 """A folder of predictions, which holds either masks or a network's scores."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+import spcrf
 from spcrf.metrics.labels import from_two_tone, is_two_tone
+from spcrf.scores import Scores
+from spcrf.tiling import peak_bytes
+from spcrf_cli.files.arrays import TORCH_EXTENSIONS
+from spcrf_cli.files.images import TIFF_EXTENSIONS
 from spcrf_cli.files.masks import MASK_SUFFIXES
+from spcrf_cli.files.scores import (
+    ARRAY_EXTENSIONS,
+    WITNESSES,
+    Decision,
+    ScoreFileOptions,
+    decide,
+    open_scores,
+)
 from spcrf_cli.files.truth import TruthFolder, readable
+from spcrf_cli.memory import reserve
 
-PREDICTION_EXTENSIONS = MASK_SUFFIXES
+PREDICTION_EXTENSIONS = (*MASK_SUFFIXES, *TORCH_EXTENSIONS)
 
 
 @dataclass(frozen=True)
-class Masks:
+class MaskFolder:
     truth: TruthFolder
     two_tone: bool
     classes = None
@@ -24,8 +39,64 @@ class Masks:
         return from_two_tone(mask) if self.two_tone else mask
 
 
-Predictions = Masks
+@dataclass(frozen=True)
+class ScoreFolder:
+    options: ScoreFileOptions
+    decision: Decision
+    classes: int | None
+
+    def read(self, path: Path, shape: tuple[int, ...]) -> np.ndarray:
+        """Return the network's own labels, exactly as `refine` starts from them."""
+        scores = open_scores(path, self.options).read(shape, self.decision)
+        blank, spacing = np.zeros(shape, np.uint8), [1] * len(shape)
+        with reserve(lambda _: peak_bytes(shape, len(scores.ids), bands=1)):
+            return spcrf.refine(
+                blank, scores, model="densecrf", iterations=0, spacing=spacing
+            ).labels
 
 
-def open_predictions(paths: Sequence[Path], truths: Sequence[Path], truth: TruthFolder) -> Masks:
-    return Masks(truth, is_two_tone(readable(truth.read, paths)))
+Predictions = MaskFolder | ScoreFolder
+
+
+def open_predictions(
+    files: Sequence[tuple[Path, Path]], truth: TruthFolder, options: ScoreFileOptions
+) -> Predictions:
+    """Decide what a folder holds, from pairs of a prediction and its truth."""
+    witnesses = files[:: len(files) // WITNESSES or 1]
+    votes = []
+    for path, truth_path in witnesses:
+        with suppress(spcrf.InputError):
+            votes.append(_is_scores(path, truth_path, truth, options))
+    # Where no file can be read, the reader of scores has the more helpful errors for arrays.
+    if not any(votes or [files[0][0].suffix.lower() in ARRAY_EXTENSIONS]):
+        return MaskFolder(truth, is_two_tone(readable(truth.read, (path for path, _ in files))))
+
+    counts = set()
+
+    def read(paths: tuple[Path, Path]) -> Scores:
+        scores = open_scores(paths[0], options).read(truth.read(paths[1]).shape)
+        counts.add(scores.classes if scores.from_network else options.class_count)
+        return scores
+
+    decision = decide(read, files)
+    return ScoreFolder(options, decision, counts.pop() if len(counts) == 1 else None)
+
+
+def _is_scores(path: Path, truth_path: Path, truth: TruthFolder, options: ScoreFileOptions) -> bool:
+    """Scores have an axis of classes, or fractions; or they are grey and said to be scores."""
+    suffix = path.suffix.lower()
+    may_be_grey = options.scores_are in ("probabilities", "sigmoids")
+    if suffix not in (*ARRAY_EXTENSIONS, *TIFF_EXTENSIONS) and not may_be_grey:
+        return False
+    file = open_scores(path, options)
+    if suffix in TORCH_EXTENSIONS or isinstance(file.content, Mapping):
+        return True
+    axes = truth.read(truth_path).ndim
+    if file.content.dtype.kind == "f" and sum(side > 1 for side in file.content.shape) > axes:
+        return True
+    try:
+        mask = truth.read(path)
+    except spcrf.InputError:
+        return True
+    is_grey = may_be_grey and file.options.scores_are != "labels" and mask.max() > 127
+    return bool(mask.ndim > axes or is_grey)

@@ -1,6 +1,7 @@
 """A folder of ground truth, and the options that say what its values mean."""
 
-from collections.abc import Callable, Iterable, Iterator
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,13 +12,18 @@ import click
 import numpy as np
 
 from spcrf import InputError
+from spcrf.metrics import Scorer, Truth, make_scorer
 from spcrf.metrics.evaluation import Void
 from spcrf.metrics.figures import MEAN_RULES
 from spcrf.metrics.labels import LARGEST_ID
 from spcrf_cli import options
+from spcrf_cli.errors import names_an_option, naming
 from spcrf_cli.files.classes import Classes, read_classes, read_label_map
 from spcrf_cli.files.masks import MASK_SUFFIXES, read_mask
 from spcrf_cli.files.pairing import Source
+from spcrf_cli.files.scores import WITNESSES
+
+log = logging.getLogger("spcrf")
 
 
 @dataclass
@@ -36,13 +42,32 @@ class TruthFolder:
     def classes(self) -> Classes:
         return read_classes(self.classes_file) if self.classes_file else Classes(())
 
-    def rules(self) -> dict[str, Any]:
-        """Return the keywords that `spcrf.evaluate` and `spcrf.tune` take for this truth."""
-        return {
-            "void": self.void,
-            "classes": len(self.classes.names) or None,
-            "label_map": read_label_map(self.label_map_file) if self.label_map_file else None,
-        }
+    def scorer(self, paths: Sequence[Path], classes: int | None, **options: Any) -> Scorer:
+        """Decide how to score these masks, given as many classes as the predictions show."""
+        scorer = make_scorer(
+            readable(self.read, paths),
+            void=self.void,
+            classes=len(self.classes.names) or classes,
+            label_map=read_label_map(self.label_map_file) if self.label_map_file else None,
+            **options,
+        )
+        if scorer.two_tone:
+            log.info(f"The masks in {self.root} hold two values: two classes, and no void")
+        # If the first few all ask for an option, say so once.
+        errors = []
+        for path in paths[:WITNESSES]:
+            try:
+                self.prepare(path, scorer)
+                return scorer
+            except InputError as error:
+                errors.append(error)
+        if errors and all(map(names_an_option, errors)):
+            raise errors[0]
+        return scorer
+
+    def prepare(self, path: Path, scorer: Scorer) -> Truth:
+        with naming(path):
+            return scorer.prepare(self.read(path))
 
     def read(self, path: Path) -> np.ndarray:
         return read_mask(path, self.classes.colors)

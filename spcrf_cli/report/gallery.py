@@ -16,7 +16,7 @@ from spcrf_cli.report.tables import number
 PER_GROUP = 6
 LONGEST_SIDE = 640
 MOST_KEYS = 8
-ERROR_COLOR = (255, 45, 85, 235)
+ERROR_COLOR = np.array([255, 45, 85, 235], np.uint8)
 VIEWS = {"classes": "Classes", "errors": "Errors", "truth": "Truth", "image": "Image"}
 
 
@@ -61,7 +61,7 @@ def _card(comparison: Comparison, example: Example, caption: Markup) -> Markup:
 
     layers = [] if image is None else [_picture("photo", as_picture(image), "JPEG", quality=82)]
     for side, name, mask in sides:
-        errors = np.uint8((mask != truth) & (truth >= 0))[..., None] * np.uint8(ERROR_COLOR)
+        errors = ((mask != truth) & (truth >= 0))[..., None] * ERROR_COLOR
         classes = _picture("classes", tints(mask, mask >= 0))
         layers.append(
             tag(f"div.{side}", classes, _picture("errors", Image.fromarray(errors)), tag("b", name))

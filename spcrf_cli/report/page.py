@@ -1,7 +1,10 @@
 """The HTML report: one file that loads nothing, and whose size does not grow with the data."""
 
-from collections.abc import Callable, Iterable
+import itertools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from importlib import resources
+from pathlib import PurePath
 
 import numpy as np
 
@@ -24,7 +27,8 @@ _SCRIPT = """addEventListener("input", ({target}) => {
 
 def as_html(comparison: Comparison, load: Callable[[int], Example]) -> bytes:
     """Return the page. `load` reads the few images that it shows, by their place in the stems."""
-    names = comparison.names
+    names = _short_names(comparison.names)
+    comparison = replace(comparison, names=names)
     title = f"{names[0]} → {names[-1]}" if len(names) > 1 else names[0]
     head = tag(
         "head",
@@ -46,6 +50,15 @@ def as_html(comparison: Comparison, load: Callable[[int], Example]) -> bytes:
     )
     page = f"<!doctype html>{tag('html', head, body, lang='en')}"
     return page.encode(errors="backslashreplace")
+
+
+def _short_names(names: Sequence[str]) -> list[str]:
+    """Return the shortest ends of some paths that tell them apart. A report gets passed around."""
+    for depth in itertools.count(1):
+        ends = [str(PurePath(*PurePath(name).parts[-depth:])) for name in names]
+        if len(set(ends)) == len(set(map(PurePath, names))):
+            break
+    return ends
 
 
 def _panel(title: str, note: str, *content: object) -> Markup:

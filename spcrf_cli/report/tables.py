@@ -6,12 +6,15 @@ import json
 import math
 import unicodedata
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from spcrf.metrics import FIGURES, Difference
 from spcrf_cli.report.comparison import Comparison
+
+if TYPE_CHECKING:
+    from spcrf.tuning import Tuning
 
 JSON_FORMAT = 1
 
@@ -26,7 +29,7 @@ def interval(difference: Difference) -> str:
     return f"{number(difference.low, '+')} to {number(difference.high, '+')}"
 
 
-def as_text(comparison: Comparison, per_class: bool, intervals: bool) -> str:
+def as_text(comparison: Comparison, per_class: bool, intervals: bool, curve: bool) -> str:
     figures, first = comparison.figures, comparison.results[0]
     rows = [["", *(FIGURES[figure].title for figure in figures)]]
     for index, (name, result) in enumerate(zip(comparison.names, comparison.results, strict=True)):
@@ -37,10 +40,10 @@ def as_text(comparison: Comparison, per_class: bool, intervals: bool) -> str:
             differences = comparison.differences[index - 1].values()
             rows.append(["  95% interval", *map(interval, differences)])
     parts = [_aligned(rows), comparison.method()]
-    if len(first.trimap_curve) > 1:
+    if curve:
         curves = [result.trimap_curve for result in comparison.results]
         rows = [["Trimap IoU", *comparison.names]]
-        rows += [[f"width {w}", *(number(curve[w]) for curve in curves)] for w in curves[0]]
+        rows += [[f"width {w}", *(number(each[w]) for each in curves)] for w in curves[0]]
         parts.insert(0, _aligned(rows))
     if per_class:
         rows = [["IoU", *comparison.names]]
@@ -93,6 +96,26 @@ def as_csv(comparison: Comparison) -> bytes:
             cells = ("" if math.isnan(value) else f"{value:.4f}" for value in values)
             writer.writerow([_inert(stem), _inert(name), *cells])
     return file.getvalue().encode("utf-8-sig", "backslashreplace")
+
+
+def tuning_as_text(tuning: "Tuning") -> str:
+    start, best = tuning.start, tuning.best
+    values = [[name, f"{start[name]:g}", f"{best[name]:g}"] for name in start.values]
+    scores = [
+        [f"On {len(tuning.held_out)} held-out images", FIGURES[tuning.metric].title],
+        ["network", number(tuning.network_score)],
+        ["start", number(tuning.start_score)],
+        [f"best of {len(tuning.trials)} trials", number(tuning.best_score)],
+        ["  change", number(tuning.difference.change, "+")],
+        ["  95% interval", interval(tuning.difference)],
+    ]
+    verdict = "Keeping the start: nothing beat it by more than chance."
+    if tuning.improved:
+        verdict = "Taking the best trial: it beats the start by more than chance."
+    if tuning.network_score > (tuning.best_score if tuning.improved else tuning.start_score):
+        verdict += " On these images the network scores higher without a CRF."
+    header = [start.model, "start", "best"]
+    return "\n\n".join([_aligned([header, *values]), _aligned(scores), verdict])
 
 
 def _inert(text: str) -> str:

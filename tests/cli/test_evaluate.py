@@ -145,6 +145,14 @@ def test_a_void_id_that_was_not_given_is_pointed_out():
     assert results("after --truth truth --void 2")[0]["mean_iou"] == 100
 
 
+def test_a_last_class_in_most_images_that_is_never_predicted_is_not_guessed_at():
+    for index in range(8):
+        save(f"truth/{index}.png", np.where(TRUTH == SHIFTED, TRUTH, 2))
+        save(f"after/{index}.png", TRUTH)
+    assert "--void 2 " in run("after --truth truth", status=2).stderr
+    assert results("after --truth truth --void 255")[0]["mean_iou"] < 100
+
+
 def test_label_map_and_colours():
     save("shifted.png", np.where(TRUTH == SHIFTED, TRUTH + 1, 0))
     Path("map.txt").write_text("0 void\n1 0\n2 1\n")
@@ -154,15 +162,61 @@ def test_label_map_and_colours():
         "rgb.png",
         np.array([[9, 9, 0], [200, 0, 0], [0, 0, 200]])[np.array(Image.open("shifted.png"))],
     )
-    assert "--classes" in run("before/a.png --truth rgb.png", status=1).stderr
+    assert "--classes" in run("before/a.png --truth rgb.png", status=2).stderr
     Path("classes.txt").write_text("sky 200 0 0\nroad 0 0 200\n")
     assert results("before/a.png --truth rgb.png --classes classes.txt")[0]["mean_iou"] == 100
 
 
-def test_volumes_of_masks():
+LOGITS = np.float32([SHIFTED == 0, SHIFTED == 1]) * 6 - 3
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "options"),
+    [
+        ("logits.npy", LOGITS, ""),
+        ("last.npy", LOGITS.transpose(1, 2, 0).astype(np.float16), ""),
+        ("larger.npy", LOGITS.repeat(2, 1).repeat(2, 2)[None], ""),
+        ("bytes.npy", np.uint8(LOGITS > 0) * 255, ""),
+        ("foreground.npy", 0.1 + 0.8 * SHIFTED, ""),
+        ("floats.npy", np.float32(SHIFTED), ""),
+        ("grey.png", 30 + 200 * SHIFTED, "--scores-are probabilities"),
+    ],
+)
+def test_scores_beside_masks(name, values, options):
+    save(name, values)
+    scores, masks = results(f"{name} before/a.png --truth truth/a.png {options}")
+    assert scores["mean_iou"] == masks["mean_iou"] == pytest.approx(SHIFTED_IOU)
+
+
+def test_scores_tell_how_many_classes_there_are():
+    save("logits.npy", LOGITS)
+    save("void.png", TRUTH * 11)
+    assert "--void 11" in run("logits.npy --truth void.png", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("voc_test", (79.29, 60.69)), ("camvid", (63.23, 46.49)), ("msrc_hq", (82.49, 50.33))],
+)
+def test_the_networks_known_figures(data, name, expected):
+    Path("set").symlink_to(data / name)
+    void = "--void 11" if name == "camvid" else ""
+    (result,) = results(f"set/logits --truth set/labels --classes set/classes.txt {void}")
+    assert (result["mean_iou"], result["trimap_iou"]) == pytest.approx(expected, abs=0.05)
+
+
+def test_processes_give_the_same_figures(monkeypatch):
+    expected = results("before after --truth truth -j 1")
+    monkeypatch.setattr("spcrf_cli.scoring.MANY_IMAGES", 2)
+    assert results("before after --truth truth -j 2") == expected
+
+
+def test_volumes():
     save("truth.npy", np.array([TRUTH] * 5))
     save("mask.tif", np.array([SHIFTED] * 5))
-    assert results("mask.tif --truth truth.npy")[0]["mean_iou"] == pytest.approx(SHIFTED_IOU)
+    save("logits.npy", np.stack([LOGITS] * 5, axis=1))
+    for result in results("mask.tif logits.npy --truth truth.npy"):
+        assert result["mean_iou"] == pytest.approx(SHIFTED_IOU)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,118 @@
+"""`spcrf.tune`: tuning on arrays."""
+
+import dataclasses
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from spcrf import models
+from spcrf.arrays import relative_steps
+from spcrf.colors import as_colors
+from spcrf.errors import InputError
+from spcrf.metrics import make_scorer
+from spcrf.metrics.evaluation import Void
+from spcrf.metrics.labels import as_labels
+from spcrf.parameters import ParameterSource, resolve
+from spcrf.scores import ScoreOptions, as_scores
+from spcrf.tuning.trials import Sample
+from spcrf.tuning.tuner import DEFAULT_BUDGET, Tuner, Tuning, check_sample, common_classes
+from spcrf.weights import WeightSource, as_weights
+
+
+def tune(
+    images: Sequence[Any],
+    scores: Sequence[Any],
+    truths: Sequence[Any],
+    *,
+    model: str | None = None,
+    params: ParameterSource | None = None,
+    metric: str = "mean_iou",
+    budget: int = DEFAULT_BUDGET,
+    fixed: Collection[str] = (),
+    void: Void = "auto",
+    classes: int | None = None,
+    label_map: Mapping[int, int] | None = None,
+    mean_over: str = "truth",
+    segments: Sequence[Sequence[Any]] | None = None,
+    weights: WeightSource | None = None,
+    threads: int = 1,
+    progress: Callable[[], object] = lambda: None,
+    **options: Any,
+) -> Tuning:
+    """Search a model's parameters on half of some labelled images, and judge them on the rest.
+
+    Parameters
+    ----------
+    images, scores, truths : sequences of one length, at least 4
+        Each item as for `refine` and `evaluate`. A sequence may load its items when indexed.
+    model, params
+        The model and its starting parameters, as for `refine`.
+    metric : a name from `spcrf.metrics.FIGURES`
+    budget : int
+        The most sets of parameters to try.
+    fixed : names of parameters
+        These keep their starting values. So does ``iterations``, always.
+    void, classes, label_map, mean_over
+        As for `evaluate`.
+    segments : a list of layers for each image, optional
+    weights : path or mapping, optional
+        The matrices of the CRF-RNN models, which stay as they are.
+    threads : int
+        How many images to work on at once. The result is the same.
+    progress : callable, optional
+        Called each time that an image has been refined.
+    **options
+        `refine`'s keywords for reading images and scores, and starting values of parameters.
+
+    Returns
+    -------
+    Tuning
+        Its ``parameters`` go to ``refine(params=...)``. They are the starting ones unless others
+        were better, beyond chance, on the held-out images.
+    """
+
+    def take(*names: str) -> dict[str, Any]:
+        return {name: options.pop(name) for name in names if name in options}
+
+    steps = relative_steps(options.pop("spacing", None))
+    color_options = take("value_range", "bands", "nodata")
+    score_options = ScoreOptions(**take(*(f.name for f in dataclasses.fields(ScoreOptions))))
+    start = resolve(model, params, **options)
+    matrices = None if weights is None else as_weights(weights)
+    tuner = Tuner(start, metric, budget, fixed, mean_over, matrices)
+    lengths = [len(each) for each in (images, scores, truths, segments) if each is not None]
+    if len(set(lengths)) > 1:
+        raise InputError(f"there must be as many scores and truths as images, not {lengths}")
+
+    def load(index: int) -> Sample:
+        colors = as_colors(images[index], ndim=len(steps), **color_options)
+        checked = as_scores(scores[index], colors.shape, score_options)
+        layers = None if segments is None else segments[index]
+        return Sample(colors, checked, as_labels(truths[index]), steps, layers)
+
+    def for_each(function: Callable[[int], Any]) -> Iterator[Any]:
+        for index in range(len(images)):
+            try:
+                yield function(index)
+            except InputError as error:
+                raise InputError(f"image {index}: {error}") from None
+
+    for layers in [None] if segments is None else map(len, segments):
+        models.check_inputs(start.model, layers, weights is not None, "numba")
+    for index in range(len(images)):  # The first clear image settles the class axis for the others.
+        with suppress(InputError):
+            axis = load(index).scores.class_axis
+            score_options = dataclasses.replace(score_options, class_axis=axis)
+            break
+    # Every image is read once now, so that none can fail an hour into the search.
+    shown = common_classes(for_each(lambda index: check_sample(load(index), matrices)))
+    scorer = make_scorer(
+        for_each(lambda index: as_labels(truths[index])),
+        void=void,
+        classes=classes or shown,
+        label_map=label_map,
+        figures=[metric],
+    )
+    for _ in for_each(lambda index: scorer.prepare(truths[index])):
+        pass
+    return tuner.run(load, len(images), scorer, threads, progress)

@@ -1,0 +1,163 @@
+"""Search on one half of the images, and let the other half decide."""
+
+import os
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from spcrf.arrays import size_text
+from spcrf.errors import InputError
+from spcrf.metrics import FIGURES, Difference, Evaluation, Scorer, compare
+from spcrf.metrics.figures import find_figure
+from spcrf.parameters import Parameter, Parameters
+from spcrf.tuning.search import Search
+from spcrf.tuning.trials import Sample, Trials
+from spcrf.weights import Weights
+
+DEFAULT_BUDGET = 100
+MIN_IMAGES = 4
+
+_BUDGET = Parameter("`budget=`", int, 1, 100_000, "The most trials to run.")
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """The result of `spcrf.tune`. Its scores are percentages on the held-out images.
+
+    Attributes
+    ----------
+    start, best : Parameters
+        Where the search began, and the best that it found on its own images.
+    network_score, start_score, best_score : float
+    difference : Difference
+        From `start_score` to `best_score`, with its 95% interval.
+    held_out : tuple of int
+        The images that the search did not see.
+    trials : list of (Parameters, float)
+        Each trial with its score on the search's images.
+    """
+
+    metric: str
+    start: Parameters
+    best: Parameters
+    network_score: float
+    start_score: float
+    best_score: float
+    difference: Difference
+    held_out: tuple[int, ...]
+    trials: list[tuple[Parameters, float]]
+
+    @property
+    def improved(self) -> bool:
+        """Whether `best` beats `start` on the held-out images by more than chance."""
+        return self.difference.low > 0
+
+    @property
+    def parameters(self) -> Parameters:
+        """The parameters to use: `best` if it is an improvement, and otherwise `start`."""
+        return self.best if self.improved else self.start
+
+    def to_toml(self) -> str:
+        """Return the parameter file, headed by what it scored."""
+        outcome = "kept the starting parameters"
+        if self.improved:
+            outcome = f"raised it to {self.best_score:.2f}"
+        return (
+            f"# {FIGURES[self.metric].title} on {len(self.held_out)} held-out images was "
+            f"{self.start_score:.2f}; spcrf tune {outcome}.\n{self.parameters.to_toml()}"
+        )
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the parameter file that `refine` reads."""
+        Path(path).write_text(self.to_toml(), encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class Tuner:
+    """What to search for. See `spcrf.tune` for the fields."""
+
+    start: Parameters
+    metric: str = "mean_iou"
+    budget: int = DEFAULT_BUDGET
+    fixed: Collection[str] = ()
+    mean_over: str = "truth"
+    weights: Weights | None = None
+
+    def __post_init__(self) -> None:
+        find_figure(self.metric)
+        _BUDGET.check(self.budget)
+        if unknown := set(self.fixed) - set(self.start.values):
+            raise InputError(
+                f"`fixed=` names {min(unknown)}, but the parameters of {self.start.model} are "
+                f"{', '.join(self.start.values)}"
+            )
+
+    def most_solutions(self, images: int) -> int:
+        """Return how many times `run` refines an image, if it uses up its budget."""
+        return self.budget * (images - images // 2) + 3 * (images // 2)
+
+    def run(
+        self,
+        load: Callable[[int], Sample],
+        images: int,
+        scorer: Scorer,
+        jobs: int = 1,
+        progress: Callable[[], object] = lambda: None,
+    ) -> Tuning:
+        """Tune on the samples that `load` gives by number. It is called again for large sets."""
+        if images < MIN_IMAGES:
+            raise InputError(
+                f"tuning holds half of the images out, so it needs at least {MIN_IMAGES}, "
+                f"not {images}; label more, ideally 50"
+            )
+        order = np.random.default_rng(0).permutation(images).tolist()
+        held_out, searched = sorted(order[: images // 2]), sorted(order[images // 2 :])
+        trials = Trials(load, scorer, self.weights, jobs, on_trial=progress)
+
+        def evaluate(candidates: Sequence[Parameters], indices: list[int]) -> list[Evaluation]:
+            counts = trials.run(candidates, indices)
+            results = [Evaluation(scorer, each, self.mean_over) for each in counts]
+            results[0].check()
+            if np.isnan(results[0][self.metric]):
+                raise InputError(f"{self.metric} is undefined on these masks; change `metric=`")
+            return results
+
+        def measure(candidates: Sequence[Parameters]) -> list[float]:
+            return [result[self.metric] for result in evaluate(candidates, searched)]
+
+        search = Search(self.start, measure, int(self.budget), self.fixed)
+        best = search.run()
+        finalists = [self.start.replace(iterations=0), self.start, best]
+        network, before, after = evaluate(finalists, held_out)
+        return Tuning(
+            self.metric,
+            self.start,
+            best,
+            network[self.metric],
+            before[self.metric],
+            after[self.metric],
+            compare(before, after, self.metric),
+            tuple(held_out),
+            search.trials,
+        )
+
+
+def check_sample(sample: Sample, weights: Weights | None) -> int | None:
+    """Refuse parts that do not match. Return the number of classes, if the scores show it."""
+    if sample.truth.shape != sample.colors.shape:
+        raise InputError(
+            f"the truth is {size_text(sample.truth.shape)} but the image is "
+            f"{size_text(sample.colors.shape)}; give masks of the images' own size"
+        )
+    scores = sample.scores
+    if weights:
+        weights.check_classes(scores.classes)
+    return scores.classes if scores.from_network else None
+
+
+def common_classes(counts: Iterable[int | None]) -> int | None:
+    """Return the number of classes that every image shows, if they agree."""
+    distinct = set(counts)
+    return distinct.pop() if len(distinct) == 1 else None

@@ -1,0 +1,133 @@
+"""`spcrf tune`: labelled images to a parameter file."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+from spcrf.arrays import relative_steps
+from spcrf.metrics import FIGURES
+from spcrf.models import check_inputs
+from spcrf.parameters import resolve
+from spcrf.tiling import peak_bytes
+from spcrf.tuning import DEFAULT_BUDGET, Sample, Tuner
+from spcrf.tuning.trials import KEPT_BYTES
+from spcrf.tuning.tuner import check_sample, common_classes
+from spcrf.weights import Weights, as_weights
+from spcrf_cli import memory, options
+from spcrf_cli.batch import Batch
+from spcrf_cli.files.images import ImageOptions
+from spcrf_cli.files.pairing import Pair
+from spcrf_cli.files.scores import ScoreFileOptions
+from spcrf_cli.files.truth import TruthFolder, with_truth
+from spcrf_cli.inputs import Reader, sources
+from spcrf_cli.records import Output
+from spcrf_cli.report.tables import tuning_as_text
+
+log = logging.getLogger("spcrf")
+
+
+@click.command()
+@click.argument("images", type=options.INPUT)
+@click.argument("scores", type=options.INPUT)
+@click.option(
+    "-o", "--output", type=options.OUTPUT_FILE, required=True, help="The TOML file to write."
+)
+@with_truth
+@click.option("--metric", type=click.Choice(FIGURES), default="mean_iou", show_default=True)
+@click.option(
+    "--budget",
+    type=click.IntRange(min=1),
+    default=DEFAULT_BUDGET,
+    show_default=True,
+    metavar="TRIALS",
+    help="The most sets of parameters to try.",
+)
+@click.option(
+    "--fixed", multiple=True, metavar="NAME", help="A parameter to leave as it is. Repeatable."
+)
+@options.with_model_options
+@options.with_score_options
+@options.with_image_options
+@options.batch_options
+def tune(
+    images: Path,
+    scores: Path,
+    output: Path,
+    truth: TruthFolder,
+    metric: str,
+    budget: int,
+    fixed: tuple[str, ...],
+    model: str | None,
+    params: Path | None,
+    segments: tuple[Path, ...],
+    weights: Path | None,
+    score_options: ScoreFileOptions,
+    image_options: ImageOptions,
+    batch: Batch,
+    **parameters: Any,
+) -> None:
+    """Search for the parameters that best refine these SCORES on these IMAGES.
+
+    Half of the images are held out. The file keeps the starting parameters unless the search's
+    best beats them there by more than chance.
+
+    \b
+      spcrf tune images/ scores/ --truth labels/ -o tuned.toml
+      spcrf refine images/ scores/ -o masks/ --params tuned.toml
+    """
+    start = resolve(model, params, **parameters)
+    check_inputs(start.model, len(segments) or None, weights is not None, "numba")
+    matrices = as_weights(weights) if weights else None
+    names = [name.replace("-", "_") for name in fixed]
+    tuner = Tuner(start, metric, budget, names, truth.mean_over, matrices)
+    Output.at(output).check(overwrite=batch.overwrite)
+
+    # Every file is read once now, so that none can fail an hour into the search.
+    pairs = batch.pair(*sources(images, scores, segments), truth.source)
+    loader = _Loader(Reader(image_options, score_options).decided(pairs), truth, matrices)
+    facts = [fact for _, fact in batch.map(loader.check, pairs)]
+    batch.check()
+    classes = common_classes(count for count, _ in facts)
+    scorer = truth.scorer([pair.paths[-1] for pair in pairs], classes, figures=[metric])
+    for _ in batch.map(lambda pair: bool(truth.prepare(pair.paths[-1], scorer)), pairs):
+        pass
+    batch.check()
+
+    room = (memory.budget() - KEPT_BYTES) // max(size for _, size in facts)
+    jobs = int(max(1, min(batch.cores, room)))
+    log.info(f"Tuning {start.model} on {len(pairs)} images, with up to {budget} trials")
+    with batch.progress(tuner.most_solutions(len(pairs)), "image") as bar:
+        progress = bar.update if bar else lambda: None
+        result = tuner.run(lambda i: loader.load(pairs[i]), len(pairs), scorer, jobs, progress)
+    click.echo(tuning_as_text(result))
+    Output.at(output).write(result.to_toml().encode(), overwrite=batch.overwrite)
+    log.info(f"Wrote {output}")
+
+
+@dataclass(frozen=True)
+class _Loader:
+    """Reads pairs of scores, an image, any layers, and the truth."""
+
+    reader: Reader
+    truth: TruthFolder
+    weights: Weights | None
+
+    def load(self, pair: Pair) -> Sample:
+        inputs = self.reader.open(pair)
+        return Sample(
+            inputs.colors(),
+            inputs.scores,
+            self.truth.read(pair.paths[-1]),
+            relative_steps(inputs.options.spacing),
+            [inputs.layer(path) for path in pair.paths[2:-1]] or None,
+        )
+
+    def check(self, pair: Pair) -> tuple[int | None, int]:
+        """Return the number of classes, if the scores show it, and the memory for a trial."""
+        sample = self.load(pair)
+        size = peak_bytes(sample.colors.shape, len(sample.scores.ids))
+        # Lattices are kept from one trial to the next.
+        return check_sample(sample, self.weights), 2 * size

@@ -11,7 +11,7 @@ from spcrf import models
 from spcrf.arrays import Window
 from spcrf.colors import Colors
 from spcrf.engine import Marginals, Unary, mean_field
-from spcrf.evidence import Evidence
+from spcrf.evidence import Evidence, timidity
 from spcrf.parameters import Parameters
 from spcrf.reference import pydensecrf_mean_field
 from spcrf.result import Canvas, Refinement
@@ -65,12 +65,18 @@ class Problem:
             p = models.for_weak_scores(p)
         canvas, terms = self._canvas, self._terms(p)
         tiles = self._tiles(terms)
+        weighs_evidence = p.model == "balanced" and p.iterations and self.scores.from_network
+        boost = timidity(self.scores) if weighs_evidence else 1.0
         labels = canvas.blank_labels()
         if out is not None:
             canvas.clear(out)
 
         def solve_tile(tile: Tile, inputs: tuple[Scene, Unary]) -> Marginals:
-            marginals = _infer(*inputs, terms, p, engine)
+            scene, unary = inputs
+            if weighs_evidence:
+                nearby = scene.lattice(models.context_kernel(p))
+                unary = Evidence(unary, nearby, boost, p["score_weight"], p["support_weight"])
+            marginals = _infer(scene, unary, terms, p, engine)
             canvas.paste_labels(tile, marginals, labels)
             if out is not None:
                 canvas.paste_probabilities(tile, marginals, out)
@@ -120,9 +126,6 @@ class Problem:
 def _infer(
     scene: Scene, unary: Unary, terms: Sequence[models.Pairwise], p: Parameters, engine: str
 ) -> Marginals:
-    if p.model == "balanced" and p.iterations:
-        nearby = scene.lattice(models.context_kernel(p))
-        unary = Evidence(unary, nearby, p["score_weight"], p["support_weight"])
     if engine == "pydensecrf":
         return pydensecrf_mean_field(unary, scene, terms, p.iterations)
     built = [scene.term(term) for term in terms]

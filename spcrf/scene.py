@@ -56,6 +56,8 @@ class Scene:
             return arguments
         colors = self.colors if kernel.layer is None else Colors(self.layers[kernel.layer])
         values, color_sigma = colors.values, kernel.color_sigma / colors.band_scale
+        if kernel.brightness_sigma is not None:
+            values = _scale_brightness(values, kernel.color_sigma / kernel.brightness_sigma)
         if self.axes is not None and values.shape[-1] == len(self.axes):
             values = values @ self.axes
         return arguments | {"colors": values, "color_sigmas": color_sigma}
@@ -83,6 +85,13 @@ class Scene:
     @functools.cached_property
     def _regions(self) -> list[np.ndarray]:
         return [connected_regions(layer) for layer in self.layers]
+
+
+def _scale_brightness(colors: np.ndarray, factor: float) -> np.ndarray:
+    """Multiply each pixel's mean over the bands, and keep the differences between them."""
+    bands = np.moveaxis(colors, -1, 0).astype(np.float32, order="C")
+    bands -= bands.mean(axis=0) * np.float32(1 - factor)
+    return np.moveaxis(bands, 0, -1)
 
 
 def compute_layer(layer: Layer, colors: Colors, steps: tuple[float, ...]) -> np.ndarray:

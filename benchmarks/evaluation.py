@@ -1,6 +1,7 @@
 """`spcrf evaluate` on a folder of masks, against the script that people write for it."""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -90,9 +91,12 @@ def _rows(data: Path, scratch: Path) -> Iterator[list[object]]:
 
 def _race(script: str, masks: Path, truth: Path) -> list[float]:
     answers = []
+    # An installed package has its bytecode, which a checkout may lack.
+    cache = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(masks.parent / "bytecode")}
 
     def python(*arguments: str | Path) -> None:
-        answer = json.loads(subprocess.check_output([sys.executable, *arguments]))
+        output = subprocess.check_output([sys.executable, *arguments], env=os.environ | cache)
+        answer = json.loads(output)
         answers.append(answer.get("results", [answer])[0])
 
     command = ("-m", "spcrf_cli", "evaluate", masks, "--truth", truth, "--json", "-q")

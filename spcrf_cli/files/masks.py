@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from spcrf.errors import InputError
+from spcrf.limits import check_pixels
 from spcrf.metrics.labels import UNLABELLED, as_labels, void_for
 from spcrf_cli.errors import reading
 from spcrf_cli.files.arrays import NUMPY_EXTENSIONS, open_arrays, pick_array
@@ -109,6 +110,9 @@ def _read_tiff(path: Path, colors: np.ndarray | None) -> np.ndarray:
     from spcrf_cli.files.tiff import open_tiff
 
     tiff = open_tiff(path)
+    check_pixels(
+        [side for side, axis in zip(tiff.pixels.shape, tiff.axes, strict=True) if axis != "S"]
+    )
     values = tiff.pixels[...]
     if tiff.photometric == "RGB" and tiff.axes == "YXS":
         return _from_rgb(values[..., :3], colors)
@@ -121,6 +125,7 @@ def _read_tiff(path: Path, colors: np.ndarray | None) -> np.ndarray:
 
 def _read_picture(path: Path, colors: np.ndarray | None) -> np.ndarray:
     with Image.open(path) as picture:
+        check_pixels(picture.size[::-1])
         if picture.format == "JPEG":
             return _from_jpeg(np.asarray(picture.convert("L")))
         values = np.asarray(picture)

@@ -72,6 +72,14 @@ def test_volumes(tmp_path, save):
     assert np.array_equal(read_mask(tmp_path / "a.tif"), volume)
 
 
+@pytest.mark.parametrize("name", ["grey.png", "lzw.tif"])
+def test_a_mask_past_the_limit_is_refused(tmp_path, monkeypatch, name):
+    monkeypatch.setattr("spcrf.limits.MAX_PIXELS", IDS.size - 1)
+    SAVERS[name](tmp_path / name)
+    with pytest.raises(InputError, match="limit"):
+        read_mask(tmp_path / name)
+
+
 def test_a_jpeg_serves_only_for_black_and_white(tmp_path):
     disc = (np.hypot(*np.ogrid[-20:20, -25:25]) < 15).astype(np.uint8)
     Image.fromarray(disc * 255).save(path := tmp_path / "a.jpg")

@@ -28,7 +28,7 @@ SEAM_PIXELS = 4
 def run(data: Path) -> None:
     from benchmarks.datasets import mosaic
 
-    header = ("Model", "One core, s", "Two cores, s", "Ratio")
+    header: tuple[str, ...] = ("Model", "One core, s", "Two cores, s", "Ratio")
     image, logits = mosaic(data / "voc_test", STREET)
     rows = (two_cores(model, image, logits[:19]) for model in MODELS)
     print_table("2048 x 1024, 19 classes, on two cores", header, rows)

@@ -22,6 +22,9 @@ from spcrf.weights import Weights
 
 T = TypeVar("T")
 
+# With more marginals than this, a tiled image computes them again if they are asked for.
+_KEPT_MARGINALS = 2**24
+
 
 class Problem:
     """Checked inputs for one model, to be solved once or, by one thread, with many parameters.
@@ -70,9 +73,14 @@ class Problem:
         labels = canvas.blank_labels()
         if out is not None:
             canvas.clear(out)
+        is_small = len(canvas.ids) * labels.size <= _KEPT_MARGINALS
+        keeps_marginals = out is None and (len(tiles) == 1 or is_small)
+        kept: list[tuple[Tile, Marginals]] = []
 
-        def solve_tile(tile: Tile, inputs: tuple[Scene, Unary]) -> Marginals:
-            scene, unary = inputs
+        def solve_tile(tile: Tile) -> None:
+            scene, unary = self._whole or self._inputs(tile.window)
+            if len(tiles) == 1:
+                self._whole = scene, unary
             if weighs_evidence:
                 nearby = scene.lattice(models.context_kernel(p))
                 unary = Evidence(unary, nearby, boost, p["score_weight"], p["support_weight"])
@@ -80,25 +88,17 @@ class Problem:
             canvas.paste_labels(tile, marginals, labels)
             if out is not None:
                 canvas.paste_probabilities(tile, marginals, out)
-            return marginals
-
-        def solve_and_forget(tile: Tile) -> None:
-            solve_tile(tile, self._inputs(tile.window))
+            if keeps_marginals:
+                kept.append((tile, marginals))
 
         def solve_again() -> np.ndarray:
             return self.solve(p, engine, canvas.blank_probabilities()).probabilities
 
-        probabilities: Callable[[], np.ndarray] = solve_again
-        if len(tiles) == 1:
-            self._whole = self._whole or self._inputs(tiles[0].window)
-            marginals = solve_tile(tiles[0], self._whole)
-            # The result outlives its problem, and so holds on to no lattice.
-            probabilities = functools.partial(canvas.probabilities_of, tiles[0], marginals)
-        else:
-            _in_threads(solve_and_forget, tiles, self.threads)
-        return Refinement(
-            labels, canvas.valid, canvas.classes, probabilities if out is None else lambda: out
-        )
+        _in_threads(solve_tile, tiles, self.threads)
+        result = functools.partial(Refinement, labels, canvas.valid, canvas.classes)
+        if out is not None:
+            return result(lambda: out)
+        return result(functools.partial(canvas.assemble, kept) if keeps_marginals else solve_again)
 
     def _terms(self, p: Parameters) -> list[models.Pairwise]:
         if not p.iterations:
@@ -114,7 +114,7 @@ class Problem:
             return []
         widest = max((term.kernel.sigma for term in terms), default=1)
         bands = self.scene.colors.values.shape[-1]
-        limit = tile_pixels(len(self._box), len(self.scores.ids), bands)
+        limit = tile_pixels(len(self._box), len(self.scores.ids), bands, self.scores.are_scribbles)
         return plan_tiles(self._box, limit, [widest / step for step in self.scene.steps])
 
     def _inputs(self, window: Window) -> tuple[Scene, Unary]:

@@ -1,7 +1,7 @@
 """What `spcrf.refine` returns, and how the marginals of its tiles are put together."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -34,8 +34,8 @@ class Refinement:
     def probabilities(self) -> np.ndarray:
         """The (C, *shape) float32 marginals, zero at nodata pixels.
 
-        They are computed on first use, so read them before changing the inputs. For an image that
-        needs tiles this repeats the inference, which ``out=`` avoids.
+        They are computed on first use, so read them before changing the inputs. For a large image
+        this repeats the inference, which ``out=`` avoids.
         """
         probabilities = self._probabilities()
         del self._probabilities
@@ -88,10 +88,11 @@ class Canvas:
     def blank_probabilities(self) -> np.ndarray:
         return np.zeros((self.classes, *self.shape), np.float32)
 
-    def probabilities_of(self, tile: Tile, marginals: Marginals) -> np.ndarray:
-        """Return the whole image's probabilities, when this is its only tile."""
-        if self.valid is None and self._has_every_class:
-            return marginals.probabilities
+    def assemble(self, solved: Sequence[tuple[Tile, Marginals]]) -> np.ndarray:
+        """Return the whole image's probabilities, from those of all its tiles."""
+        if len(solved) == 1 and self.valid is None and self._has_every_class:
+            return solved[0][1].probabilities
         out = self.blank_probabilities()
-        self.paste_probabilities(tile, marginals, out)
+        for tile, marginals in solved:
+            self.paste_probabilities(tile, marginals, out)
         return out

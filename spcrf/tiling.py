@@ -10,9 +10,10 @@ from spcrf.arrays import Shape, Window
 # The most that a pixel of a tile takes: for the lattices, more for each band past three, and for
 # each class that is not dropped.
 _PIXEL_BYTES, _BAND_BYTES, _CLASS_BYTES = 400, 300, 28
-# Tiles aim at the usual size. They grow towards the largest where margins would cost too much:
-# in a volume, or if many classes would leave a tile smaller than a common photograph.
-_USUAL_TILE_BYTES, _LARGEST_TILE_BYTES = 3 * 2**28, 2**32
+# The usual tile is small, since what its margins cost the caches repay. Tiles grow towards the
+# largest if many classes would leave them smaller than a common photograph. They are the largest
+# for volumes, whose margins cost far more, and for scribbles, which must spread far.
+_USUAL_TILE_BYTES, _LARGEST_TILE_BYTES = 2**29, 2**32
 _PHOTOGRAPH_PIXELS = 640 * 640
 _MARGIN_SIGMAS = 1.5
 
@@ -34,17 +35,19 @@ class Tile(NamedTuple):
         )
 
 
-def tile_pixels(axes: int, classes: int, bands: int = 3) -> int:
+def tile_pixels(axes: int, classes: int, bands: int = 3, scribbles: bool = False) -> int:
     """Return the most pixels that are refined in one piece."""
     size = _pixel_bytes(classes, bands)
     usual, largest = _USUAL_TILE_BYTES // size, _LARGEST_TILE_BYTES // size
-    return largest if axes > 2 else min(max(usual, _PHOTOGRAPH_PIXELS), largest)
+    return largest if axes > 2 or scribbles else min(max(usual, _PHOTOGRAPH_PIXELS), largest)
 
 
-def peak_bytes(shape: Shape, classes: int, bands: int = 3, threads: int = 1) -> int:
+def peak_bytes(
+    shape: Shape, classes: int, bands: int = 3, threads: int = 1, scribbles: bool = False
+) -> int:
     """Estimate the memory that refining an image takes at most, beyond its stored scores."""
     pixels = math.prod(shape)
-    in_tiles = min(pixels, threads * tile_pixels(len(shape), classes, bands))
+    in_tiles = min(pixels, threads * tile_pixels(len(shape), classes, bands, scribbles))
     # The whole image is held as colours, three layers, segment ids and labels.
     return pixels * (4 * bands + 10) + in_tiles * _pixel_bytes(classes, bands)
 

@@ -28,7 +28,9 @@ def read_toml(path: str | os.PathLike[str], parse: Callable[[dict[str, Any]], T]
 
 
 def check_format_version(found: object, supported: int) -> None:
+    if type(found) is not int:
+        raise InputError(f"format_version must be a bare whole number, not {found!r}")
     if found != supported:
         raise InputError(
-            f"format_version is {found!r}, but this spcrf reads {supported}; upgrade spcrf"
+            f"format_version is {found}, but this spcrf reads {supported}; upgrade spcrf"
         )

@@ -40,6 +40,15 @@ def test_no_iterations_keep_the_network_s_labels(model):
     np.testing.assert_array_equal(refine(model, iterations=0).labels, LOGITS.argmax(axis=0))
 
 
+@pytest.mark.parametrize("model", MODELS)
+def test_every_parameter_has_an_effect(model):
+    options = {"segments": own_segments(model), "iterations": 1}
+    before = refine(model, **options).probabilities
+    for name, default in MODELS[model].items():
+        after = refine(model, **options | {name: 2 * default or 0.01}).probabilities
+        assert np.abs(after - before).max() > 1e-3, name
+
+
 @pytest.mark.parametrize("model", [model for model in MODELS if LAYERS[model]])
 @pytest.mark.parametrize("image", [IMAGE, IMAGE[..., 0], IMAGE * 3.3], ids=["rgb", "grey", "float"])
 def test_own_layers_equal_chained_calls(model, image):

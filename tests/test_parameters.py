@@ -51,6 +51,7 @@ def test_refine_follows_a_file_as_windows_saves_it(tmp_path):
         ("iterations = true", "a whole number"),
         ("color_sigma = 3,5", "line 1"),
         ("format_version = 2", "upgrade spcrf"),
+        ('format_version = "1"', "bare whole number"),
         ("# nothing", "empty"),
     ],
 )

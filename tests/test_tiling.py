@@ -32,7 +32,6 @@ def test_cores_cover_the_box_once_and_windows_keep_to_the_limit(seed):
 
 def test_photographs_need_no_tiles():
     assert tile_pixels(2, 171) >= 640 * 640
-    assert tile_pixels(2, 8) >= 1000 * 1000
 
 
 @pytest.mark.parametrize("classes", [8, 1000])
@@ -63,6 +62,25 @@ def test_threads_change_nothing(shape, spacing, limit_tiles):
     np.testing.assert_array_equal(one.labels == 255, ~whole.valid)
     np.testing.assert_array_equal(one.probabilities.argmax(0)[one.valid], one.labels[one.valid])
     assert np.mean(one.labels == whole.labels) > 0.98
+
+
+def test_a_large_image_computes_the_same_probabilities_again(limit_tiles, monkeypatch):
+    image, logits, _ = blobs()
+    limit_tiles(900)
+    kept = spcrf.refine(image, logits).probabilities
+    monkeypatch.setattr(problem, "_KEPT_MARGINALS", 0)
+    np.testing.assert_array_equal(spcrf.refine(image, logits).probabilities, kept)
+
+
+def test_a_scribble_spreads_farther_than_a_usual_tile():
+    image = np.zeros((60, 20_000), np.uint8)
+    image[30:] = 255
+    scribbles = np.zeros(image.shape, np.uint8)
+    scribbles[10:20, :50], scribbles[40:50, :50] = 1, 2
+    assert image.size > tile_pixels(2, 2, 1)
+    options = {"model": "densecrf", "appearance_sigma": 10_000, "smooth_weight": 0}
+    labels = spcrf.refine(image, scribbles, unknown=0, **options).labels
+    np.testing.assert_array_equal(labels, 1 + image // 255)
 
 
 def test_scores_are_read_by_window(limit_tiles):

@@ -20,6 +20,7 @@ class HardLabels:
     stored: np.ndarray  # Each class's value in the map.
     ids: np.ndarray
     confidence: float
+    has_unknown: bool
 
     def probabilities(self, labels: np.ndarray) -> np.ndarray:
         """Turn (1, *size) labels into (K, *size). Unknown pixels favour no class."""
@@ -40,6 +41,7 @@ def hard_labels(scores: ClassesFirst, options: ScoreOptions) -> HardLabels:
     if not np.isfinite(found).all():
         raise kinds.not_finite(scores)
     stored = found[found != options.unknown].astype(np.float64)
+    has_unknown = len(stored) < len(found)
     if not len(stored):
         raise InputError(f"every pixel is unknown ({options.unknown}); label at least one")
     is_black_and_white = options.unknown is None and set(stored) <= {0, 255}
@@ -63,4 +65,4 @@ def hard_labels(scores: ClassesFirst, options: ScoreOptions) -> HardLabels:
         raise InputError(
             f"`confidence={confidence:g}` is mere chance among {len(ids)} classes; raise it"
         )
-    return HardLabels(stored, ids.astype(np.intp), confidence)
+    return HardLabels(stored, ids.astype(np.intp), confidence, has_unknown)

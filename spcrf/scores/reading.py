@@ -50,6 +50,11 @@ class Scores:
         return self.source.class_axis if self.source.shape[0] > 1 else None
 
     @property
+    def are_scribbles(self) -> bool:
+        """Whether this is a label map with unlabelled pixels."""
+        return self.labels is not None and self.labels.has_unknown
+
+    @property
     def shape(self) -> Shape:
         return (len(self.ids), *self.source.shape[1:])
 

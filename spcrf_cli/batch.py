@@ -4,7 +4,7 @@ import logging
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -108,9 +108,12 @@ class Batch:
         due = [pair for pair in pairs if not maker.is_current(pair)]
         sweep(output for pair in due for output in maker.outputs(pair))
         threads = 1 if self.scheduler else max(1, self.cores // max(1, len(due)))
-        made = sum(1 for _ in self.map(partial(maker.make, threads=threads), due))
+        made = {pair.stem for pair, _ in self.map(partial(maker.make, threads=threads), due)}
+        for pair in due:
+            if pair.stem not in made and not pair.problem:
+                maker.retire(pair, call_is_sound=bool(made) or len(due) < len(pairs))
         places = ", ".join(map(str, folders.values()))
-        log.info(f"{made} written, {len(pairs) - len(due)} up to date, in {places}")
+        log.info(f"{len(made)} written, {len(pairs) - len(due)} up to date, in {places}")
 
     def progress(self, total: int, unit: str = "file") -> AbstractContextManager[Any]:
         """Return a context that gives a tqdm bar on a terminal, and None elsewhere."""
@@ -170,23 +173,26 @@ class _Maker:
             return False
 
     def make(self, pair: Pair, threads: int) -> None:
+        wanted = self._recipe(pair)
+        products = self.function(pair, threads)
         for output in self.outputs(pair):
-            output.protect(pair.paths)
-        wanted = None
-        try:
-            wanted = self._recipe(pair)
-            products = self.function(pair, threads)
-            for output in self.outputs(pair):
-                content, extension = products[output.role]
-                output.protect(pair.paths, extension)
-                if not output.is_current(wanted):
-                    output.write(content, extension, wanted, overwrite=self.overwrite)
-        except Exception:
-            # An older result must not pass for that of these inputs.
-            for output in self.outputs(pair):
-                if wanted is None or not output.is_current(wanted):
+            content, extension = products[output.role]
+            output.protect(pair.paths, extension)
+            if not output.is_current(wanted):
+                output.write(content, extension, wanted, overwrite=self.overwrite)
+
+    def retire(self, pair: Pair, call_is_sound: bool) -> None:
+        """Delete the older results of a pair that failed, lest they pass for new ones.
+
+        A call that fails on every file is more likely mistyped, and must not wipe out the folder.
+        """
+        for output in self.outputs(pair):
+            with suppress(FileError, OSError):
+                output.protect(pair.paths)
+                if output.has_outlived_inputs() or (
+                    call_is_sound and not output.is_current(self._recipe(pair))
+                ):
                     output.discard()
-            raise
 
 
 def _run_here(tasks: Iterator[Callable[[], T]], workers: int, backend: str) -> Iterator[T]:

@@ -47,7 +47,9 @@ def run_on_cluster(
         from distributed import Client
     except ImportError as error:
         raise InputError("--scheduler needs Dask: pip install 'spcrf[dask]'") from error
-    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # we say it in one line
+    # Each of these would log a lost connection as a traceback.
+    for name in "distributed", "distributed.client", "asyncio", "tornado.application":
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

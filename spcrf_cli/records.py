@@ -73,17 +73,22 @@ class Output:
         record = self._read_record()
         return record.get("recipe") == recipe and self._is_intact(record["files"][0])
 
+    def has_outlived_inputs(self) -> bool:
+        """Return whether a file that this one was made from has changed or gone."""
+        inputs = (self._read_record().get("recipe") or {}).get("inputs", ())
+        try:
+            return any(identify(Path(each["path"])) != each for each in inputs)
+        except OSError:
+            return True
+
     def check(self, extension: str = "", *, overwrite: bool = False) -> None:
         """Refuse now what `write` would refuse later."""
         if not overwrite:
             self._refuse_foreign(self._path(extension), self._own_files())
 
     def protect(self, inputs: Sequence[Path], extension: str = "") -> None:
-        """Refuse to replace one of the `inputs`, whatever the options.
-
-        Without an extension, this looks at the file that spcrf wrote here before.
-        """
-        for path in [self._path(extension)] if extension else map(self._locate, self._own_files()):
+        """Refuse to replace or delete one of the `inputs`, whatever the options."""
+        for path in self._path(extension), *map(self._locate, self._own_files()):
             if path.exists() and any(map(path.samefile, inputs)):
                 raise FileError(f"{path}: the {self.role} would replace its input; change -o")
 

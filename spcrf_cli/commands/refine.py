@@ -1,6 +1,7 @@
 """`spcrf refine`: images and scores to masks."""
 
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -104,13 +105,13 @@ class _Job:
         scores, shape, bands = inputs.scores, inputs.shape, inputs.image.bands
         if not (layers := pair.paths[2:]):
             check_own_layers(self.parameters.model, shape)
-        with reserve(
-            lambda count: peak_bytes(shape, len(scores.ids), bands, count), threads
-        ) as fit:
+        size_with = partial(
+            peak_bytes, shape, len(scores.ids), bands, scribbles=scores.are_scribbles
+        )
+        with reserve(size_with, threads) as fit:
             colors = inputs.colors()
-            out = (
-                zeros((scores.classes, *shape), self.probabilities) if self.probabilities else None
-            )
+            folder = self.probabilities
+            out = zeros((scores.classes, *shape), folder) if folder else None
             result = spcrf.refine(
                 colors,
                 scores,
@@ -128,9 +129,8 @@ class _Job:
             if self.overlays:
                 from spcrf_cli.report import overlay
 
-                products["overlay"] = encode_image(
-                    overlay(colors.values, result.labels, result.valid)
-                )
+                picture = overlay(colors.values, result.labels, result.valid)
+                products["overlay"] = encode_image(picture)
         return products
 
     def _mask(self, result: "spcrf.Refinement", inputs: Inputs) -> tuple[bytes, str]:

@@ -159,5 +159,8 @@ def _open_picture(path: Path, options: ScoreOptions) -> ScoreFile:
             return ScoreFile(path, np.asarray(picture), replace(options, scores_are="labels"))
     pixels = open_image(path).pixels(upright=False)
     if pixels.shape[-1] >= 3 and (pixels[..., 1:3] != pixels[..., :1]).any():
-        raise InputError("it is a colour picture; save labels as a palette or grey PNG")
+        raise InputError(
+            "it is a colour picture, not scores; give the images first and the scores second, "
+            "and save labels as a palette or grey PNG"
+        )
     return ScoreFile(path, pixels[..., 0], options)

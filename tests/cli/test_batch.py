@@ -28,7 +28,7 @@ def test_results_do_not_depend_on_jobs():
 
 def test_a_rerun_does_only_what_is_missing_or_out_of_date():
     assert "5 written, 0 up to date" in refine()
-    assert "0 written, 5 up to date" in refine("-j", 1, "--overwrite", "--iterations", 10)
+    assert "0 written, 5 up to date" in refine("-j", 1, "--overwrite", "--model", "balanced")
     Path("out/0.png").unlink()
     save("scores/1.npy", scene()[1][::-1])
     save("images/2.png", scene(9)[0])
@@ -142,3 +142,18 @@ def test_a_mask_given_as_input_survives(mask_format):
     command = "refine", "images/0.png", "out/0.png", "-o", "out", "--mask-format", mask_format
     assert "its input" in run(*command, status=1)
     assert contents("out") == before
+
+
+def test_a_mistyped_call_keeps_all_results_but_those_of_changed_inputs():
+    refine()
+    save("scores/1.npy", scene(9)[1])
+    refine("--bands", 7, status=1)
+    assert sorted(contents("out")) == ["0.png", "2.png", "3.png", "4.png"]
+    assert "4 up to date" in refine()
+
+
+def test_a_setting_that_one_file_cannot_take_leaves_no_stale_mask():
+    save("images/1.png", scene()[0][..., 0])
+    refine()
+    refine("--bands", 2, status=1)
+    assert "1.png" not in contents("out")

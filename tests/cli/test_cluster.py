@@ -61,8 +61,8 @@ def test_a_batch_outlives_a_worker_and_reports_a_lost_scheduler(cluster):
         cluster.scheduler.kill()
         message = process.communicate(timeout=60)[1]
     assert process.returncode == 1, message
-    assert "scheduler has gone" in message
-    assert "Traceback" not in message
+    assert message.endswith("Error: the Dask scheduler has gone; start it, and run again\n")
+    assert "Traceback" not in message, message
 
 
 def test_a_file_that_kills_its_workers_is_reported(cluster):

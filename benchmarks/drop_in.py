@@ -25,11 +25,13 @@ Program = Callable[[ModuleType], np.ndarray]
 def run(data: Path) -> None:
     for program in images(data / "voc_tune", DEEPLAB, step=25):
         program(spcrf.pydensecrf)  # Compiles every kernel.
-    voc = data / "voc_test"
+    voc, volume = data / "voc_test", partial(volume_calls, *blobs(128, 3))
     cases = {
         "voc_test, every third image, DeepLab's settings": images(voc, DEEPLAB, step=3),
         "voc_test, every third image, the README's settings": images(voc, README, step=3),
-        "128 x 128 x 128, 3 classes": [partial(volume_calls, *blobs(128, 3))],
+        # The first large job pays for memory that the system has yet to hand out.
+        "128 x 128 x 128, 3 classes, first call": [volume],
+        "128 x 128 x 128, 3 classes, second call": [volume],
         "32 x 32 crops, 2 classes": crops(voc, 32, 32, binary=True),
         "32 x 32 crops, 21 classes": crops(voc, 32, 32, binary=False),
         "Crops with sides of 20 to 44, 2 classes": crops(voc, 20, 44, binary=True),
@@ -41,7 +43,7 @@ def run(data: Path) -> None:
 
 
 def compare(programs: Iterable[Program]) -> list[object]:
-    """Run each program once with each package, so that no cache has seen its input."""
+    """Run each program once with each package, as a user would, and compare times and results."""
     times, differences, same_labels = [], [], []
     for program in programs:
         (slow, theirs), (fast, ours) = timed(program, pydensecrf), timed(program, spcrf.pydensecrf)

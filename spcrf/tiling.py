@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from spcrf.arrays import Shape, Window
 
-# The most that a pixel of a tile takes: for the lattices, more for each band past three, and for
+# Roughly what a pixel of a tile takes: for the lattices, more for each band past three, and for
 # each class that is not dropped.
 _PIXEL_BYTES, _BAND_BYTES, _CLASS_BYTES = 400, 300, 28
 # The usual tile is small, since what its margins cost the caches repay. Tiles grow towards the
@@ -16,6 +16,8 @@ _PIXEL_BYTES, _BAND_BYTES, _CLASS_BYTES = 400, 300, 28
 _USUAL_TILE_BYTES, _LARGEST_TILE_BYTES = 2**29, 2**32
 _PHOTOGRAPH_PIXELS = 640 * 640
 _MARGIN_SIGMAS = 1.5
+_AWKWARD_COUNTS = (3, 5)  # So many tiles would leave one of two cores idle for long.
+_HEADROOM = 1.5  # For models with more lattices, and noisy images, whose lattices are larger.
 
 MOST_BANDS = 8
 """A lattice grows with the square of its bands, so more are reduced to principal components."""
@@ -49,7 +51,7 @@ def peak_bytes(
     pixels = math.prod(shape)
     in_tiles = min(pixels, threads * tile_pixels(len(shape), classes, bands, scribbles))
     # The whole image is held as colours, three layers, segment ids and labels.
-    return pixels * (4 * bands + 10) + in_tiles * _pixel_bytes(classes, bands)
+    return pixels * (4 * bands + 10) + int(_HEADROOM * in_tiles * _pixel_bytes(classes, bands))
 
 
 def plan_tiles(box: Window, limit: int, sigmas: Sequence[float]) -> list[Tile]:
@@ -63,10 +65,9 @@ def plan_tiles(box: Window, limit: int, sigmas: Sequence[float]) -> list[Tile]:
     margins = [math.ceil(min(_MARGIN_SIGMAS * sigma, widest)) for sigma in sigmas]
 
     counts = [1] * len(box)
-    # Three or five tiles would leave one of two cores idle for long.
-    while math.prod(map(_window_side, sides, counts, margins)) > limit or math.prod(counts) in (
-        3,
-        5,
+    while (
+        math.prod(map(_window_side, sides, counts, margins)) > limit
+        or math.prod(counts) in _AWKWARD_COUNTS
     ):
         cheapest = max(range(len(box)), key=lambda axis: sides[axis] / counts[axis] / margins[axis])
         counts[cheapest] += 1

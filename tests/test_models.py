@@ -1,5 +1,9 @@
+from functools import partial
+from pathlib import Path
+
 import numpy as np
 import pytest
+from PIL import Image
 
 import spcrf
 from spcrf.engine import Normalization
@@ -10,6 +14,7 @@ from tests.engine import reference
 from tests.scenes import blobs
 
 IMAGE, LOGITS, TRUTH = blobs()
+SAMPLES = Path(__file__).parents[1] / "sample_data"
 
 
 def refine(model, image=IMAGE, logits=LOGITS, **options):
@@ -42,11 +47,13 @@ def test_no_iterations_keep_the_network_s_labels(model):
 
 @pytest.mark.parametrize("model", MODELS)
 def test_every_parameter_has_an_effect(model):
-    options = {"segments": own_segments(model), "iterations": 1}
-    before = refine(model, **options).probabilities
+    image = np.asarray(Image.open(SAMPLES / "images" / "astronaut.jpg").resize((96, 96)))
+    logits = np.load(SAMPLES / "scores" / "astronaut.npy")
+    run = partial(refine, model, image, logits, segments=own_segments(model, image))
+    before = run().probabilities
     for name, default in MODELS[model].items():
-        after = refine(model, **options | {name: 2 * default or 0.01}).probabilities
-        assert np.abs(after - before).max() > 1e-3, name
+        changed = 1 if name == "iterations" else default / 4 or 0.01
+        assert np.abs(run(**{name: changed}).probabilities - before).max() > 0.01, name
 
 
 @pytest.mark.parametrize("model", [model for model in MODELS if LAYERS[model]])

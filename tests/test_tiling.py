@@ -37,7 +37,7 @@ def test_photographs_need_no_tiles():
 @pytest.mark.parametrize("classes", [8, 1000])
 def test_the_memory_estimate_grows_with_the_job(classes):
     small, large = (peak_bytes((side, side), classes) for side in (300, 10_000))
-    assert small < large < 7 * 2**30
+    assert small < large < 9 * 2**30
 
 
 @pytest.mark.parametrize("model", ["balanced", "dense-potts"])

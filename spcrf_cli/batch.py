@@ -1,7 +1,11 @@
 """Run one function over many files: in parallel, resumably, and past the files that fail."""
 
 import logging
+import os
+import signal
 import sys
+import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
@@ -198,13 +202,26 @@ class _Maker:
 def _run_here(tasks: Iterator[Callable[[], T]], workers: int, backend: str) -> Iterator[T]:
     import joblib
 
+    settings = {"initializer": _end_with, "initargs": (os.getpid(),)} if backend == "loky" else {}
     try:
-        parallel = joblib.Parallel(workers, backend, return_as="generator")
+        parallel = joblib.Parallel(workers, backend, return_as="generator", **settings)
         yield from parallel(joblib.delayed(task)() for task in tasks)
     except BrokenExecutor as error:
         raise ChildProcessError(
             "a worker died, perhaps for want of memory; lower --jobs"
         ) from error
+
+
+def _end_with(parent: int) -> None:
+    """Make a worker process end with the command. Otherwise it would idle on for minutes."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def _attempt(function: Callable[[Pair], T], pair: Pair) -> T | Failure:

@@ -3,6 +3,8 @@
 import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -59,3 +61,20 @@ def test_ctrl_c_stops_the_batch():
         assert "Traceback" not in process.communicate()[1]
     assert process.returncode == -signal.SIGINT
     assert len(contents("out")) < 50
+
+
+ENDLESS_BATCH = """
+import time
+from spcrf_cli.batch import Batch, Pair
+pairs = [Pair(str(index)) for index in range(10_000)]
+for _ in Batch(jobs=2).map(lambda pair: time.sleep(0.1), pairs, processes=True):
+    print(flush=True)
+"""
+
+
+def test_worker_processes_end_with_a_killed_command():
+    with subprocess.Popen([sys.executable, "-c", ENDLESS_BATCH], stdout=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.kill()
+        process.communicate(timeout=30)  # The pipe stays open while any worker lives.
+    assert process.returncode == -signal.SIGKILL

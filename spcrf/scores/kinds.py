@@ -17,6 +17,8 @@ _SCAN_ELEMENTS = 2**23
 # Allows for float16 and bfloat16, and for the overshoot of bicubic resizing.
 _RANGE_SLACK = 0.05
 _SUM_SLACK = 0.02
+_TOTALS = (1, 100, 255, 65535)  # What stored probabilities sum to.
+_MOST_ROUNDING = 40
 _LARGEST_LOGIT = 50  # One channel that passes this and is never negative may be a grey picture.
 
 
@@ -56,10 +58,7 @@ def guess_kind(values: np.ndarray, dtype: np.dtype) -> str:
             f"one channel from {low:g} to {high:g} could be class ids or a foreground score; "
             'give `scores_are="labels"`, "probabilities" or "logits"'
         )
-    sums = _sums(values)
-    if within_one and len(sums) and np.abs(sums - 1).max() <= _SUM_SLACK:
-        return "probabilities"
-    if low >= 0 and len(sums) and np.abs(sums - 255).max() <= min(max(3, classes), 40):
+    if low >= -_RANGE_SLACK and any(_sum_to(total, values) for total in _TOTALS):
         return "probabilities"
     if dtype.kind == "f" and not within_one:
         return "logits"
@@ -73,7 +72,9 @@ def certainty(values: np.ndarray, dtype: np.dtype, kind: str) -> float:
     """Return the stored value that means a probability of 1, judged from a `sample`."""
     if kind == "probabilities" and len(values) > 1:
         total = float(_sums(values).max(initial=0))
-        return max(total, 255) if total > _LARGEST_LOGIT and values.min() >= 0 else 1.0
+        if total < _LARGEST_LOGIT or values.min() < 0:
+            return 1.0
+        return float(min(_TOTALS, key=lambda usual: abs(math.log(usual / total))))
     if dtype.kind in "iu":
         return 65535.0 if dtype == np.uint16 else 255.0
     is_8_bit = values.min() >= 0 and values.max() > 1 and (values == np.rint(values)).all()
@@ -107,6 +108,13 @@ def not_finite(scores: ClassesFirst) -> InputError:
 
 def _is_grey_picture(values: np.ndarray) -> bool:
     return bool(values.min() >= 0 and _LARGEST_LOGIT < values.max() < 256)
+
+
+def _sum_to(total: int, values: np.ndarray) -> bool:
+    # Each channel may have been rounded to a whole number.
+    rounding = min(len(values), _MOST_ROUNDING) if total >= 255 else 0
+    errors = np.abs(_sums(values) - total)
+    return bool(len(errors) and errors.max() <= max(_SUM_SLACK * total, rounding))
 
 
 def _sums(values: np.ndarray) -> np.ndarray:

@@ -113,6 +113,10 @@ def as_scores(scores: Any, image: Shape, options: ScoreOptions | None = None) ->
     check_classes(source.shape[0])
     covered = covered_shape(source.shape[1:], image, options.fit)
 
+    if options.background is not None or options.background_power is not None:
+        stack = source.read((slice(None),) * len(image))
+        return _from_activation_maps({"keys": np.arange(len(stack)), "cam": stack}, image, options)
+
     kind = options.scores_are or ("labels" if is_palette or options.describes_labels else None)
     sample = kinds.sample(source)
     kind = kind or kinds.guess_kind(sample, scores.dtype)

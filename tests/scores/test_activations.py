@@ -40,6 +40,12 @@ def test_the_background_rules():
     assert start(half, background_power=4)[0, 0, 0] == pytest.approx(1 / 9, abs=1e-4)
 
 
+def test_a_background_rule_makes_an_array_into_activation_maps():
+    np.testing.assert_array_equal(
+        start(np.stack([0 * MAP, MAP]), background=0.5), start({0: 0 * MAP, 1: MAP}, background=0.5)
+    )
+
+
 @pytest.mark.parametrize("maps", [{}, {0: np.ones(RIGHT.shape)}])
 def test_an_image_with_no_object_is_background(maps):
     assert not spcrf.refine(IMAGE, maps).labels.any()

@@ -41,9 +41,11 @@ def test_logits_are_not_clipped_like_probabilities():
         lambda p: p.astype(">f4"),
         lambda p: np.rint(255 * p).astype(np.uint8),
         lambda p: np.rint(255 * p),
+        lambda p: np.rint(65535 * p).astype(np.uint16),
+        lambda p: 100 * p,
         lambda p: np.log(p),
     ],
-    ids=["float64", "float16", "big-endian", "uint8", "255 as floats", "log"],
+    ids=["float64", "float16", "big-endian", "uint8", "255 as floats", "uint16", "percent", "log"],
 )
 def test_probabilities_in_any_form(stored, rng):
     p = softmax(rng.normal(0, 1, (3, 4, 6)), axis=0)

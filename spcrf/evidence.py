@@ -35,7 +35,9 @@ def timidity(scores: Scores) -> float:
     second, best = np.sort(sample.reshape(len(sample), -1), axis=0)[-2:]
     if scores.kind != "logits":
         second, best = np.log(np.maximum([second, best], 1e-5))
-    lead = float(np.percentile(best - second, 99))
+    leads = (best - second)[best > second]  # Nodata pixels are ties.
+    # Rounding lets a crop or another resolution of the same scores usually get the same factor.
+    lead = round(float(np.percentile(leads, 99))) if leads.size else 0
     return max(1.0, _USUAL_LEAD / max(lead, _USUAL_LEAD / _MAX_BOOST))
 
 

@@ -22,16 +22,39 @@ from spcrf.engine.unary import Unary
 
 # A pixel sends nothing until its change could move a neighbour's logit by this much.
 _SETTLED_LOGIT = 2e-3
-# Narrowing stands if the pixels that it held still moved by no more than this, on average.
-_MAX_MEAN_DRIFT = 1e-4
 
 
 class Accuracy(enum.Enum):
-    """What the shortcuts must preserve. The value scales the error that they may make."""
+    """What the shortcuts must preserve.
 
-    LABELS = 1.0
-    MARGINALS = 0.03
-    EXACT = 0.0
+    Attributes
+    ----------
+    slack : float
+        Scales the error that the shortcuts set out to make.
+    mean_drift, max_drift : float
+        Narrowing stands if the pixels that it held still then move by no more than this.
+    first_rest : float
+        The most probability that the dropped labels may start with, on average. Scores made from
+        hard labels spread much of it thinly, which harms the marginals but not the labels.
+    """
+
+    LABELS = 1.0, 1e-4, 1.0, 1.0
+    MARGINALS = 0.03, 1e-4, 5e-4, 0.02
+    EXACT = 0.0, 0.0, 0.0, 0.0
+
+    def __init__(
+        self, slack: float, mean_drift: float, max_drift: float, first_rest: float
+    ) -> None:
+        self.slack, self.first_rest = slack, first_rest
+        self.mean_drift, self.max_drift = mean_drift, max_drift
+
+
+class _LabelsMissing(Exception):
+    """Too many labels were dropped."""
+
+
+class _PixelsDrifted(Exception):
+    """Too many pixels were held still."""
 
 
 def mean_field(
@@ -62,22 +85,22 @@ def mean_field(
     if accuracy is Accuracy.EXACT or start is not None or any(np.ndim(t.weight) for t in terms):
         choices = [LabelSet.everything(unary.classes)]
     else:
-        choices = label_sets(unary.best_odds, pull, accuracy.value)
+        choices = label_sets(unary.best_odds, pull, accuracy.slack)
 
     # Cliques multiply thousands of probabilities, so they need every change in every pixel.
-    slack = 0.0 if cliques else accuracy.value
+    slack = 0.0 if cliques else accuracy.slack
     tolerance = slack * _SETTLED_LOGIT / max(1.0, pull + push)
     margin = narrowing.certainty_margin(pull - push / 2) - math.log(slack) if slack else None
     while True:
-        labels = choices[0]
-        field = _first_field(unary, labels.kept, terms, start, tolerance, send=iterations > 0)
-        drift = _iterate(field, labels, cliques, iterations, margin)
-        if drift is None:
+        field = _first_field(unary, choices[0].kept, terms, start, tolerance, send=iterations > 0)
+        try:
+            _iterate(field, choices[0], cliques, iterations, margin, accuracy)
+            return Marginals(unary, choices[0].kept, field.q)
+        except _LabelsMissing:
             del choices[0]
-        elif drift > slack * _MAX_MEAN_DRIFT:
+        except _PixelsDrifted:
             margin = None
-        else:
-            return Marginals(unary, labels.kept, field.q)
+        del field  # Two at once would double the peak memory.
 
 
 def _first_field(
@@ -105,9 +128,12 @@ def _iterate(
     cliques: Sequence[Cliques],
     iterations: int,
     margin: float | None,
-) -> float | None:
-    """Run the updates. Return the drift that narrowing left, or None if labels were missing."""
-    rest, unary_logits, drift = field.q[-1, : field.bank.pixels], field.logits, 0.0
+    accuracy: Accuracy,
+) -> None:
+    """Run the updates, or raise as soon as a shortcut proves unsafe."""
+    rest, unary_logits = field.q[-1, : field.bank.pixels], field.logits
+    if iterations and not labels.kept.all() and rest.mean() > accuracy.first_rest:
+        raise _LabelsMissing
     for layer in cliques:
         layer.add_segment_unary(field.q, unary_logits)
 
@@ -118,9 +144,12 @@ def _iterate(
                 layer.add_messages(field.q[:-1], field.logits)
         field.update(send=remaining > 0)
         if remaining == iterations - 1 and not labels.suffices(rest):
-            return None
+            raise _LabelsMissing
         pixels = narrowing.doubtful_pixels(field, margin, remaining) if margin else None
         if pixels is not None:
             drift = narrowing.finish_among(field, pixels, remaining)
+            if drift.mean() > accuracy.mean_drift or drift.max() > accuracy.max_drift:
+                raise _PixelsDrifted
             break
-    return drift if iterations < 2 or labels.suffices(rest) else None
+    if iterations > 1 and not labels.suffices(rest):
+        raise _LabelsMissing

@@ -97,13 +97,22 @@ class Lattice:
         transpose: bool = False,
     ) -> np.ndarray:
         """Apply the kernel, or its transpose, to each row of (K, N) values. Returns float32."""
-        route = self.route(normalization, transpose=transpose)
-        bank = FilterBank([route], len(values), self.points, lanes=int(len(values) == 1))
         rows = as_planes(values)
+        self.filter_planes(rows, normalization, transpose)
+        return rows[:, : self.points]
+
+    def filter_planes(
+        self,
+        rows: np.ndarray,
+        normalization: Normalization = Normalization.NONE,
+        transpose: bool = False,
+    ) -> None:
+        """Filter values that are already laid out as `planes`, in place."""
+        route = self.route(normalization, transpose=transpose)
+        bank = FilterBank([route], len(rows), self.points, lanes=int(len(rows) == 1))
         bank.splat(rows)
         bank.blur(reverse=transpose)
         bank.slice(rows)
-        return rows[:, : self.points]
 
     def route(
         self,
@@ -125,7 +134,13 @@ class Lattice:
         """Return one plane: the density to the power of minus `power`."""
         if power not in self._scales:
             scale = planes(1, self.points)
-            scale[0, : self.points] = 1 / (self.density() + 1e-20) ** power if power else 1
+            values = scale[0, : self.points]
+            values.fill(1)
+            if power:
+                self.filter_planes(scale)
+                values += 1e-20
+                values **= power
+                np.reciprocal(values, out=values)
             self._scales[power] = scale
         return self._scales[power]
 

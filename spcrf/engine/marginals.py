@@ -7,6 +7,7 @@ import numpy as np
 
 from spcrf import vectors as v
 from spcrf.engine.layout import BLOCK, whole_blocks
+from spcrf.engine.memory import aligned
 from spcrf.engine.unary import Unary
 from spcrf.jit import kernel
 
@@ -31,7 +32,7 @@ class Marginals:
     def probabilities(self) -> np.ndarray:
         """The (C, *shape) float32 marginals."""
         unary, q = self._unary, self._q[:, : self._unary.pixels]
-        out = np.empty((unary.classes, unary.pixels), np.float32)
+        out = aligned((unary.classes, unary.pixels))
         out[self._kept] = q[:-1]
         if not self._kept.all():
             unary.share_out(self._q[-1], self._kept, out)

@@ -32,10 +32,10 @@ def doubtful_pixels(field: Field, margin: float, updates: int) -> np.ndarray | N
     return np.flatnonzero(doubtful) if np.count_nonzero(doubtful) < _MAX_SHARE * pixels else None
 
 
-def finish_among(field: Field, pixels: np.ndarray, updates: int) -> float:
+def finish_among(field: Field, pixels: np.ndarray, updates: int) -> np.ndarray:
     """Run the remaining updates, all but the last on `pixels` alone.
 
-    Returns how far the other pixels moved in the last one, as a mean over the image.
+    Returns the drift: how far each of the other pixels moved in the last one.
     """
     field.bank.blur()
     bank = field.bank.among(pixels)
@@ -51,6 +51,6 @@ def finish_among(field: Field, pixels: np.ndarray, updates: int) -> float:
     for plane, values in zip(field.q, small.q, strict=True):
         plane[pixels] = values[: len(pixels)]
 
-    moved = field.update(send=False)
-    moved -= np.abs(take_pixels(field.q, pixels) - small.q)[:-1, : len(pixels)].max(axis=0).sum()
-    return moved / field.bank.pixels
+    field.update(send=False)
+    field.moved[pixels] = 0
+    return field.moved[: field.bank.pixels]

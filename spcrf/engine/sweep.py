@@ -1,13 +1,13 @@
 """One mean-field update in one pass over the pixels: slice, softmax, and splat again."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from spcrf import vectors as v
 from spcrf.engine.filtering import FilterBank
-from spcrf.engine.layout import BLOCK
+from spcrf.engine.layout import BLOCK, planes
 from spcrf.engine.splatting import STRIP, slice_strip, splat_strip
 from spcrf.jit import inline, kernel
 
@@ -29,18 +29,22 @@ class Field:
     q: np.ndarray
     bank: FilterBank
     tolerance: float
+    moved: np.ndarray = field(init=False)  # Each pixel's largest change in the last update.
 
-    def update(self, *, receive: bool = True, send: bool = True) -> float:
+    def __post_init__(self) -> None:
+        self.moved = planes(1, self.bank.pixels)[0]
+
+    def update(self, *, receive: bool = True, send: bool = True) -> None:
         """Set `q` to the softmax of the logits and, if `receive`, the messages from the last `q`.
 
-        Without `send`, no update may follow. Returns the sum of each pixel's largest change.
+        Without `send`, no update may follow.
         """
         bank = self.bank
         if receive:
             bank.blur()
-        return _sweep(
+        _sweep(
             bank.records, bank.lanes, bank.strip, bank.to_send, bank.pixels,
-            self.logits, self.q, receive, send, np.float32(self.tolerance),
+            self.logits, self.q, self.moved, receive, send, np.float32(self.tolerance),
         )  # fmt: skip
 
 
@@ -53,12 +57,13 @@ def _sweep(
     pixels: int,
     logits: Any,
     q: Any,
+    moved: Any,
     receive: bool,
     send: bool,
     tolerance: float,
-) -> float:
+) -> None:
     labels = len(logits) - 1
-    zeros = all_moved = v.broadcast(np.float32(0), BLOCK)
+    zeros = v.broadcast(np.float32(0), BLOCK)
     threshold = tolerance if send and receive else np.float32(-1)
     for start in range(0, pixels, STRIP):
         stop = min(start + STRIP, pixels)
@@ -73,15 +78,14 @@ def _sweep(
             v.store(q[labels], first, rest * scale)
             for chunk in range(to_send.shape[1]):
                 members = range(chunk * lanes, min((chunk + 1) * lanes, labels))
-                moved, undecided = _largest_change(rows, scale, q, members, first)
-                block_moved = v.maximum(moved, block_moved)
-                to_send[block, chunk] = undecided or v.bits(moved > threshold) != 0
+                change, undecided = _largest_change(rows, scale, q, members, first)
+                block_moved = v.maximum(change, block_moved)
+                to_send[block, chunk] = undecided or v.bits(change > threshold) != 0
                 if to_send[block, chunk]:
                     _keep_change(rows, scale, q, members, first)
-            all_moved += v.select(v.lane_numbers(BLOCK) < stop - first, block_moved, 0)
+            v.store(moved, first, block_moved)
         if send:
             splat_strip(records, lanes, strip, to_send, start, stop)
-    return v.total(all_moved)
 
 
 @inline

@@ -1,4 +1,5 @@
 import copy
+import itertools
 import multiprocessing
 import pickle
 from concurrent.futures import ThreadPoolExecutor
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from benchmarks.datasets import samples
 from spcrf import InputError
 from spcrf import pydensecrf as ours
 from spcrf.pydensecrf import densecrf, eigen, utils
@@ -203,3 +205,18 @@ ONE_NAN = np.where(np.arange(24) == 7, np.nan, ONES)
 def test_bad_arguments_get_a_clear_error(call, message):
     with pytest.raises(InputError, match=message):
         call(densecrf.DenseCRF2D(6, 4, 2))
+
+
+@pytest.mark.parametrize(("index", "labels", "weight"), [(0, 2, 7), (1, 21, 3)])
+def test_hard_labels_on_real_images(original, data, index, labels, weight):
+    sample = next(itertools.islice(samples(data / "voc_tune", step=25), index, None))
+    mask = sample.probabilities().argmax(axis=0).clip(max=labels - 1)
+
+    def run(package):
+        crf = package.densecrf.DenseCRF2D(*mask.shape[::-1], labels)
+        crf.setUnaryEnergy(package.utils.unary_from_labels(mask, labels, 0.73, zero_unsure=False))
+        crf.addPairwiseGaussian(3, weight)
+        crf.addPairwiseBilateral(50, 5, sample.image, 10)
+        return np.array(crf.inference(10))
+
+    assert_allclose(run(ours), run(original), rtol=0, atol=1e-3)

@@ -14,7 +14,7 @@ demo: $(VENV)/.installed
 	$(BIN)/spcrf refine sample_data/images sample_data/scores -o $(DEMO)/refined
 	$(BIN)/spcrf evaluate sample_data/scores $(DEMO)/refined --truth sample_data/labels \
 		--classes sample_data/classes.txt
-	$(BIN)/python sample_data/picture.py $(DEMO)/refined $(DEMO)/before_after.jpg
+	$(BIN)/python sample_data/picture.py $(DEMO)/refined $(DEMO)/before_after.png
 
 test: lint
 	SPCRF_DATA="$(DATA)" $(BIN)/pytest -q

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from spcrf.checks import as_number
 from spcrf.errors import InputError
 from spcrf.metrics.bands import label_boundary, rim, within
 from spcrf.metrics.contours import match_contours
@@ -57,12 +58,12 @@ class Scorer:
         confusion: bool = False,
         two_tone: bool = False,
     ) -> None:
-        self.figures = tuple(figures)
-        widths = tuple(trimap_widths)
-        if not all(isinstance(width, int | np.integer) and width >= 1 for width in widths):
-            raise InputError(f"`trimap_widths=` takes whole numbers from 1, not {widths}.")
+        self.figures = (figures,) if isinstance(figures, str) else tuple(figures)
+        widths = [as_number(width, "each of `trimap_widths=`", int, 1) for width in trimap_widths]
         if void is not None and not (isinstance(void, int | np.integer) and void <= LARGEST_ID):
-            raise InputError(f"`void=` takes an id up to {LARGEST_ID}, or None, not {void!r}.")
+            raise InputError(f"`void=` must be an id up to {LARGEST_ID}, or None, not {void!r}")
+        if classes is not None:
+            classes = as_number(classes, "`classes=`", int, 1, LARGEST_ID + 1)
         zones = [WHOLE, *(find_figure(name).zone for name in self.figures), *widths]
         self.zones = tuple(dict.fromkeys(zones))
         self.void = UNLABELLED if void is None else void
@@ -83,15 +84,15 @@ class Scorer:
             if is_beyond.any():
                 unknown = labels[is_beyond].max()
                 raise InputError(
-                    f"The truth holds the id {unknown}, but there are {self.classes} classes. "
-                    f"If it marks unlabelled pixels, pass `void={unknown}`; if the truth numbers "
-                    "its classes differently, pass `label_map=`."
+                    f"the truth holds the id {unknown}, but there are {self.classes} classes; "
+                    f"give `void={unknown}` if it marks unlabelled pixels, or `label_map=` if the "
+                    "truth numbers its classes differently"
                 )
 
         bands: dict[Zone, np.ndarray] = {}
         if widths := [zone for zone in self.zones if not isinstance(zone, str)]:
             boundary = label_boundary(labels)
-            bands = {width: within(boundary, int(width)) for width in widths}
+            bands = {width: within(boundary, width) for width in widths}
         if RIM in self.zones:
             bands[RIM] = _rim(labels)
         return Truth(labels, bands)
@@ -101,8 +102,8 @@ class Scorer:
         predicted = as_labels(prediction)
         if predicted.shape != truth.labels.shape:
             raise InputError(
-                f"The prediction has shape {predicted.shape} and its truth {truth.labels.shape}. "
-                "Save masks at the truth's size, or give the scores, which are resized."
+                f"the prediction has shape {predicted.shape} and its truth {truth.labels.shape}; "
+                "save masks at the truth's size, or give the scores, which are resized"
             )
         runs = _Runs(truth.labels, predicted)
         true_ids = self.without_void(truth.labels.take(runs.starts))
@@ -147,8 +148,8 @@ class Scorer:
             ids[ids == void_for(self.classes)] = UNLABELLED
             if ids.max() >= self.classes:
                 raise InputError(
-                    f"The prediction holds the id {ids.max()}, but there are {self.classes} "
-                    "classes. Check `classes=`, or read a score map with `scores_are=`."
+                    f"the prediction holds the id {ids.max()}, but there are {self.classes} "
+                    "classes; check `classes=`, or read a score map with `scores_are=`"
                 )
         return ids
 

@@ -77,11 +77,11 @@ def evaluate(
     for index, (mask, truth) in enumerate(itertools.zip_longest(masks, truths)):
         if mask is None or truth is None:
             shorter = "predictions" if mask is None else "truths"
-            raise InputError(f"The {shorter} end after {index}. Give one truth to each prediction.")
+            raise InputError(f"the {shorter} end after {index}; give one truth to each prediction")
         try:
             result.add(scorer.count(mask, scorer.prepare(truth)))
         except InputError as error:
-            raise InputError(f"Image {index}: {error}") from None
+            raise InputError(f"image {index}: {error}") from None
     result.check()
     return result
 

@@ -68,5 +68,10 @@ BASIC_FIGURES = ("global", "average", "mean_iou", "trimap_iou")
 
 def find_figure(name: str) -> Figure:
     if name not in FIGURES:
-        raise InputError(f"There is no figure {name!r}. Choose from {', '.join(FIGURES)}.")
+        raise InputError(f"unknown figure {name!r}; choose from {', '.join(FIGURES)}")
     return FIGURES[name]
+
+
+def check_mean_rule(mean_over: str) -> None:
+    if mean_over not in MEAN_RULES:
+        raise InputError(f"`mean_over=` must be {' or '.join(MEAN_RULES)}, not {mean_over!r}")

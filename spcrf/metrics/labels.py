@@ -23,23 +23,23 @@ def as_labels(mask: ArrayLike) -> np.ndarray:
 
     Every negative id, such as PyTorch's ignore index of -100, becomes `UNLABELLED`.
     """
-    labels = as_array(mask, "A mask")
+    labels = as_array(mask, "a mask")
     while labels.ndim > 2 and 1 in (labels.shape[0], labels.shape[-1]):
         labels = labels[0] if labels.shape[0] == 1 else labels[..., 0]
     if labels.size == 0 or not 1 <= labels.ndim <= 3:
-        raise InputError(f"A mask has the shape (H, W) or (D, H, W), not {labels.shape}.")
+        raise InputError(f"a mask must be (H, W) or (D, H, W), not {labels.shape}")
     if labels.dtype.kind == "b":
         return np.ascontiguousarray(labels, np.uint8)
     if labels.dtype in (np.uint8, np.uint16):
         return np.ascontiguousarray(labels)
     if labels.dtype.kind == "f" and not np.array_equal(labels, np.rint(labels)):
         raise InputError(
-            "A mask holds whole class ids, but this one has fractions or NaN. "
-            "Resize masks by nearest neighbour, and take the argmax of scores."
+            "a mask holds whole class ids, but this one has fractions or NaN; "
+            "resize masks by nearest neighbour, and take the argmax of scores"
         )
     low, high = labels.min(), labels.max()
     if high > LARGEST_ID:
-        raise InputError(f"The mask holds {high}, but class ids end at {LARGEST_ID}.")
+        raise InputError(f"the mask holds {high}, but class ids end at {LARGEST_ID}")
     if low < 0:
         signed = np.min_scalar_type(-max(int(high), 0) - 1)
         return np.maximum(labels, UNLABELLED).astype(signed, order="C")
@@ -74,7 +74,7 @@ class LabelMap:
         old = np.fromiter(pairs.keys(), np.int64)
         new = np.fromiter(pairs.values(), np.int64)
         if max(old.max(initial=0), new.max(initial=0)) > LARGEST_ID:
-            raise InputError(f"`label_map=` goes beyond the largest class id, {LARGEST_ID}.")
+            raise InputError(f"`label_map=` goes beyond the largest class id, {LARGEST_ID}")
         self._table = np.full(LARGEST_ID + 2, self._MISSING, np.int32)
         self._table[UNLABELLED] = UNLABELLED
         if void is not None:
@@ -85,7 +85,7 @@ class LabelMap:
         mapped = self._table.take(labels)
         if mapped.min() == self._MISSING:
             raise InputError(
-                f"The truth holds the id {labels[mapped == self._MISSING].min()}, which "
-                "`label_map=` does not list. Map it to a class or to void."
+                f"the truth holds the id {labels[mapped == self._MISSING].min()}, which "
+                "`label_map=` does not list; map it to a class or to void"
             )
         return mapped

@@ -9,7 +9,7 @@ import numpy as np
 
 from spcrf.errors import InputError
 from spcrf.metrics.counting import Counts, Scorer
-from spcrf.metrics.figures import FIGURES, MEAN_RULES, WHOLE, Zone, find_figure
+from spcrf.metrics.figures import FIGURES, WHOLE, check_mean_rule, find_figure
 
 RESAMPLES = 2000
 _RESAMPLES_AT_ONCE = 100
@@ -25,8 +25,7 @@ class Evaluation:
     def __init__(
         self, scorer: Scorer, images: Iterable[Counts] = (), mean_over: str = "truth"
     ) -> None:
-        if mean_over not in MEAN_RULES:
-            raise InputError(f"`mean_over=` takes {' or '.join(MEAN_RULES)}, not {mean_over!r}.")
+        check_mean_rule(mean_over)
         self.scorer = scorer
         self.mean_over = mean_over
         self.images: list[Counts] = []
@@ -48,16 +47,16 @@ class Evaluation:
         """Refuse a set with nothing to score, or whose ids are evidently shades of grey."""
         if not self.true_pixels.any():
             raise InputError(
-                f"None of the {len(self.images)} true masks has a labelled pixel. "
-                "Check `void=`, and any class colours or label map."
+                f"none of the {len(self.images)} true masks has a labelled pixel; "
+                "check `void=`, and any class colours or label map"
             )
         true, predicted = map(np.count_nonzero, (self.true_pixels, self.predicted_pixels))
         if self.scorer.classes or min(true, predicted) > 2 or max(true, predicted) < _SHADES:
             return
         raise InputError(
-            f"The truth holds {true} ids and the predictions {predicted}. Read grey score maps "
+            f"the truth holds {true} ids and the predictions {predicted}; read grey score maps "
             'with `scores_are="probabilities"`, threshold a truth with soft edges by '
-            "`label_map=`, or confirm the ids with `classes=`."
+            "`label_map=`, or confirm the ids with `classes=`"
         )
 
     def __getitem__(self, name: str) -> float:
@@ -150,9 +149,9 @@ class Evaluation:
         return np.concatenate(values)
 
     def _index(self, name: str) -> int:
-        zone: Zone = find_figure(name).zone
+        zone = find_figure(name).zone
         if zone not in self.scorer.zones:
-            raise InputError(f"{name} was not computed: name it in `figures=`.")
+            raise InputError(f"{name} was not computed: name it in `figures=`")
         return self.scorer.zones.index(zone)
 
 
@@ -175,11 +174,11 @@ def compare(
     """
     if len(before.images) != len(after.images):
         raise InputError(
-            f"One evaluation has {len(before.images)} images and the other {len(after.images)}. "
-            "Compare predictions for the same images, in the same order."
+            f"one evaluation has {len(before.images)} images and the other {len(after.images)}; "
+            "compare predictions for the same images, in the same order"
         )
     if not 0 < confidence < 1:
-        raise InputError(f"`confidence=` must lie between 0 and 1, not {confidence}.")
+        raise InputError(f"`confidence=` must lie between 0 and 1, not {confidence}")
     change = after[figure] - before[figure]
     if len(before.images) < 2 or np.isnan(change):
         return Difference(change, np.nan, np.nan)

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from numbers import Real
 from typing import Any, NamedTuple
 
+from spcrf.checks import as_number
 from spcrf.errors import InputError
+from spcrf.limits import MAX_PIXELS
 
 
 class Setting(NamedTuple):
@@ -38,7 +39,7 @@ METHODS: dict[str, dict[str, Any]] = {
 VOLUME_METHODS = ("meanshift", "slic")
 
 # Only mean shift works in strips; the others hold a few hundred bytes for every pixel.
-MOST_PIXELS = {"meanshift": 2**31 - 1, "bgps": 2**25, "slic": 2**26, "felzenszwalb": 2**25}
+MOST_PIXELS = {"meanshift": MAX_PIXELS, "bgps": 2**25, "slic": 2**26, "felzenszwalb": 2**25}
 
 
 def resolve_settings(method: str, settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -55,18 +56,9 @@ def resolve_settings(method: str, settings: Mapping[str, Any]) -> dict[str, Any]
         if name not in resolved:
             known = ", ".join(f"`{known}=`" for known in resolved)
             raise InputError(f"{method} has no setting `{name}=`: it takes {known}")
-        resolved[name] = _checked(name, value)
+        kind, low, high, _ = SETTINGS[name]
+        resolved[name] = as_number(value, f"`{name}=`", kind, low, high)
     return resolved
-
-
-def _checked(name: str, value: Any) -> float:
-    kind, low, high, _ = SETTINGS[name]
-    in_range = isinstance(value, Real) and math.isfinite(value) and low <= float(value) <= high
-    if not in_range or (kind is int and value % 1):
-        noun = "a whole number" if kind is int else "a number"
-        limits = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
-        raise InputError(f"`{name}=` must be {noun} {limits}, not {value!r}")
-    return kind(value)
 
 
 def check_size(method: str, shape: Sequence[int]) -> None:

@@ -14,6 +14,7 @@ from spcrf.metrics.evaluation import Void
 from spcrf.metrics.labels import as_labels
 from spcrf.parameters import ParameterSource, resolve
 from spcrf.scores import ScoreOptions, as_scores
+from spcrf.threads import as_threads
 from spcrf.tuning.trials import Sample
 from spcrf.tuning.tuner import DEFAULT_BUDGET, Tuner, Tuning, check_sample, common_classes
 from spcrf.weights import WeightSource, as_weights
@@ -77,6 +78,7 @@ def tune(
     steps = relative_steps(options.pop("spacing", None))
     color_options = take("value_range", "bands", "nodata")
     score_options = ScoreOptions(**take(*(f.name for f in dataclasses.fields(ScoreOptions))))
+    threads = as_threads(threads)
     start = resolve(model, params, **options)
     matrices = None if weights is None else as_weights(weights)
     tuner = Tuner(start, metric, budget, fixed, mean_over, matrices)

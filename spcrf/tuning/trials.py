@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from spcrf.colors import Colors
 from spcrf.metrics import Counts, Scorer, Truth
 from spcrf.parameters import Parameters
 from spcrf.scores import Scores
+from spcrf.threads import in_threads
 from spcrf.weights import Weights
 
 if TYPE_CHECKING:
@@ -55,10 +57,7 @@ class Trials:
 
     def run(self, candidates: Sequence[Parameters], images: Sequence[int]) -> list[list[Counts]]:
         """Return the counts of each candidate on each image."""
-        import joblib
-
-        work = (joblib.delayed(self._run_image)(candidates, index) for index in images)
-        by_image = joblib.Parallel(self._jobs, "threading")(work)
+        by_image = in_threads(partial(self._run_image, candidates), images, self._jobs)
         return [list(counts) for counts in zip(*by_image, strict=True)]
 
     def _run_image(self, candidates: Sequence[Parameters], index: int) -> list[Counts]:

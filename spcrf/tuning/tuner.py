@@ -8,18 +8,18 @@ from pathlib import Path
 import numpy as np
 
 from spcrf.arrays import size_text
+from spcrf.checks import as_number
 from spcrf.errors import InputError
 from spcrf.metrics import FIGURES, Difference, Evaluation, Scorer, compare
-from spcrf.metrics.figures import find_figure
-from spcrf.parameters import Parameter, Parameters
+from spcrf.metrics.figures import check_mean_rule, find_figure
+from spcrf.parameters import Parameters
 from spcrf.tuning.search import Search
 from spcrf.tuning.trials import Sample, Trials
 from spcrf.weights import Weights
 
 DEFAULT_BUDGET = 100
+MAX_BUDGET = 100_000
 MIN_IMAGES = 4
-
-_BUDGET = Parameter("`budget=`", int, 1, 100_000, "The most trials to run.")
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,8 @@ class Tuner:
 
     def __post_init__(self) -> None:
         find_figure(self.metric)
-        _BUDGET.check(self.budget)
+        check_mean_rule(self.mean_over)
+        as_number(self.budget, "`budget=`", int, 1, MAX_BUDGET)
         if unknown := set(self.fixed) - set(self.start.values):
             raise InputError(
                 f"`fixed=` names {min(unknown)}, but the parameters of {self.start.model} are "

@@ -88,6 +88,7 @@ def test_label_map_translates_the_truth():
         ([], [], {}, "labelled pixel"),
         ([0, 1], [0, 1], {"figures": ["dice"]}, "mean_iou"),
         ([0, 1], [0, 1], {"trimap_widths": [0]}, "trimap_widths"),
+        ([0, 1], [0, 1], {"classes": -1}, "`classes=` must be"),
         ([0, 1], [0, 1], {"mean_over": "all"}, "union"),
         ([0, 1], [0, 1], {"void": "none"}, "void"),
     ],

@@ -81,6 +81,8 @@ def test_work_is_reused_within_the_memory_allowed(monkeypatch, kept_bytes, loads
     [
         (3, {}, "at least 4"),
         (4, {"budget": 0}, "budget"),
+        (4, {"threads": 0}, "threads"),
+        (4, {"mean_over": "all", "progress": pytest.fail}, "union"),
         (4, {"metric": "dice"}, "mean_iou"),
         (4, {"fixed": ["sigma"]}, "fixed"),
         (4, {"colour_sigma": 3}, "color_sigma"),

@@ -1,8 +1,7 @@
 """CRF-RNN (Zheng et al., 2015) as a PyTorch layer, with or without the superpixel terms."""
 
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,11 +10,12 @@ import torch
 
 from spcrf import models
 from spcrf.arrays import as_array, relative_steps
-from spcrf.colors import MOST_LEADING_BANDS, as_colors
+from spcrf.colors import MOST_LEADING_BANDS, Colors, as_colors
 from spcrf.engine import Lattice, Normalization
 from spcrf.errors import InputError
 from spcrf.parameters import PARAMETERS, resolve
 from spcrf.scene import Scene, compute_layer, given_layer
+from spcrf.threads import in_threads
 from spcrf.weights import Weights, WeightSource, as_weights
 
 __all__ = ["CRF"]
@@ -90,6 +90,7 @@ class CRF(torch.nn.Module):
             For ``crf-rnn-ho``, in place of the layers that it would compute in every call.
         """
         self._check(images, scores, segments)
+        iterations = int(PARAMETERS["iterations"].check(self.iterations))
         size = images.shape[2:]
         scores = scores.to(torch.promote_types(scores.dtype, torch.float32))
         if scores.shape[2:] != size:
@@ -100,11 +101,12 @@ class CRF(torch.nn.Module):
             layers = None if segments is None else [layer[index] for layer in segments]
             return self._mixtures(images[index], layers)
 
-        smoothness, appearance = zip(*_for_each_image(mixtures, len(images)), strict=True)
+        filters = in_threads(mixtures, range(len(images)), torch.get_num_threads())
+        smoothness, appearance = zip(*filters, strict=True)
         spatial = (self.compatibility_matrix @ self.spatial_ker_weights).to(scores.dtype)
         bilateral = (self.compatibility_matrix @ self.bilateral_ker_weights).to(scores.dtype)
         logits = unary = scores.flatten(2)
-        for _ in range(self.iterations):
+        for _ in range(iterations):
             q = logits.softmax(dim=1)
             logits = unary + spatial @ _filter(q, smoothness) + bilateral @ _filter(q, appearance)
         return logits.unflatten(2, size)
@@ -129,7 +131,7 @@ class CRF(torch.nn.Module):
         if not (
             images.ndim == scores.ndim == 2 + len(self._steps)
             and scores.shape[:2] == (len(images), self.classes)
-            and len(images)
+            and 0 not in (*images.shape, *scores.shape)
         ):
             raise InputError(
                 f"expected images (B, bands, {axes}) and then scores (B, {self.classes}, "
@@ -139,7 +141,6 @@ class CRF(torch.nn.Module):
             raise InputError(
                 f"the images {tuple(images.shape)} have their bands last; use images.movedim(-1, 1)"
             )
-        PARAMETERS["iterations"].check(self.iterations)
         if segments is not None:
             models.check_inputs(self.model, len(segments), has_weights=True, engine="numba")
             if any(len(layer) != len(images) for layer in segments):
@@ -147,8 +148,7 @@ class CRF(torch.nn.Module):
 
     def _mixtures(self, image: Any, segments: Sequence[Any] | None) -> tuple[_Mixture, _Mixture]:
         """Return the filters that the spatial and the bilateral matrix act on."""
-        pixels = np.moveaxis(as_array(image, "the image"), 0, -1)
-        colors = as_colors(pixels, ndim=len(self._steps), value_range=self._value_range)
+        colors = _bands_first_colors(image, self._value_range)
         if segments is None:
             layers = [compute_layer(own, colors, self._steps) for own in models.LAYERS[self.model]]
         else:
@@ -157,6 +157,17 @@ class CRF(torch.nn.Module):
         smoothness, appearance, superpixels = models.kernels(self._settings, len(layers))
         extra = [(lattice(kernel), self._settings["segment_ratio"]) for kernel in superpixels]
         return [(lattice(smoothness), 1.0)], [(lattice(appearance), 1.0), *extra]
+
+
+def _bands_first_colors(image: Any, value_range: Any) -> Colors:
+    """Bring a (bands, *shape) image into colour units."""
+    bands, *shape = image.shape
+    # As one column of pixels, it leaves no doubt about which axis holds the bands.
+    column = as_colors(
+        as_array(image, "the image").reshape(bands, 1, -1).T, value_range=value_range
+    )
+    valid = None if column.valid is None else column.valid.reshape(shape)
+    return Colors(column.values.reshape(*shape, -1), valid)
 
 
 class _Filter(torch.autograd.Function):
@@ -175,7 +186,7 @@ class _Filter(torch.autograd.Function):
                 part = lattice.filter(rows[index], Normalization.AFTER, transpose)
                 filtered[index] += np.multiply(part, gain, out=part)
 
-        _for_each_image(add_up, len(rows))
+        in_threads(add_up, range(len(rows)), torch.get_num_threads())
         return torch.from_numpy(filtered).to(values)
 
     @staticmethod
@@ -187,9 +198,3 @@ def _filter(
     values: torch.Tensor, mixtures: Sequence[_Mixture], transpose: bool = False
 ) -> torch.Tensor:
     return _Filter.apply(values, mixtures, transpose)
-
-
-def _for_each_image(function: Callable[[int], Any], count: int) -> list[Any]:
-    """Share a batch among as many threads as PyTorch itself may use."""
-    with ThreadPoolExecutor(min(count, torch.get_num_threads())) as pool:
-        return list(pool.map(function, range(count)))

@@ -68,6 +68,14 @@ def test_grey_volumes_match_refine(torch, make_layer):
     assert_matches_refine(make_layer(2, **options), volumes, scores, **options)
 
 
+def test_a_short_image_of_many_bands_keeps_its_axes(torch, make_layer):
+    images, scores = torch.randint(9, (1, 21, 8, 32)).byte(), torch.randn(1, 2, 8, 32)
+    layer = make_layer(2, iterations=1)
+    # The lattice is not quite symmetric in its axes.
+    turned = layer(images.mT, scores.mT).mT
+    assert (layer(images, scores) - turned).abs().mean() < 0.2
+
+
 def test_the_first_matrices_are_pydensecrfs_row_normalised_model(torch, make_layer, extra):
     densecrf = extra("pydensecrf.densecrf")
     image, probabilities = scene(0)
@@ -149,6 +157,7 @@ def test_a_compiled_network_may_hold_the_layer(torch, make_layer):
         (lambda make, images, scores: make(3, weights=make(4).state_dict()), "for 4 classes"),
         (lambda make, images, scores: make(4)(scores, images), "and then scores"),
         (lambda make, images, scores: make(4)(images[0], scores[0]), r"\(B, bands, H, W\)"),
+        (lambda make, images, scores: make(4)(images, scores[..., :0]), r"\(2, 4, 29, 0\)"),
         (lambda make, images, scores: make(4)(images.movedim(1, -1), scores), "bands last"),
         (lambda make, images, scores: make(4)(images, scores, [images[:, 0]]), "takes 0 layers"),
         (lambda make, images, scores: make(4).save("weights.h5"), "must end in"),

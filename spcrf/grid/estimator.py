@@ -1,6 +1,5 @@
 """The grid CRF as an estimator in scikit-learn's manner."""
 
-import math
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from spcrf.checks import as_number
 from spcrf.errors import InputError
 from spcrf.grid import inputs
 from spcrf.grid.features import Features, KumarHebert
@@ -18,7 +18,8 @@ from spcrf.grid.model import GridModel, Scaling
 from spcrf.grid.objectives import LOSSES, Loss, Objective
 from spcrf.grid.optimizers import OPTIMIZERS, SMD, Optimizer, Report, ignore
 from spcrf.grid.storage import read_model, to_toml
-from spcrf.grid.training import train
+from spcrf.grid.training import train, whiten
+from spcrf.threads import as_threads
 
 
 @dataclass(eq=False)
@@ -81,8 +82,7 @@ class GridCRF:
         optimizer = _choose("optimizer", self.optimizer, OPTIMIZERS)
         usual = "conditional" if isinstance(optimizer, SMD) else "marginal"
         loss = _choose("objective", self.objective or usual, LOSSES)
-        if not 0 <= self.l2 < math.inf:
-            raise InputError(f"`l2=` must be 0 or more, not {self.l2}")
+        l2, threads = as_number(self.l2, "`l2=`", float, 0), as_threads(self.threads)
 
         images, masks = self._checked(_listed(images), _listed(masks))
         pixels = sum(mask.size for mask in masks)
@@ -99,8 +99,9 @@ class GridCRF:
             with _numbered(index):
                 scaling.check_units(image)
         cases = [self.features(scaling(image)) for image in images]
-        objective = Objective(cases, labels, loss, inference, self.l2, self.threads)
-        weights = train(objective, optimizer, report)
+        unwhiten = whiten(cases)
+        objective = Objective(cases, labels, loss, inference, l2, threads)
+        weights = train(objective, unwhiten, optimizer, report)
         self.model_ = GridModel(scaling, self.features, inference, weights, classes)
         return self
 
@@ -113,13 +114,20 @@ class GridCRF:
         return [self.classes_.take(each >= 0.5) for each in self._probabilities(images)]
 
     def score(self, images: Iterable[Any], masks: Iterable[Any]) -> float:
-        """Return the share of the labelled pixels that are predicted correctly."""
+        """Return the share of the labelled pixels that are predicted correctly.
+
+        The masks are read as in `fit`, and need not spell the classes as its masks did.
+        """
+        images, masks = self._checked(_listed(images), _listed(masks))
+        classes = inputs.find_classes(masks, self.void, expected=self._model.classes)
         correct = labelled = 0
-        for image, mask in zip(*self._checked(_listed(images), _listed(masks)), strict=True):
-            signs = _signs(image, mask, self._model.classes)
+        for image, mask in zip(images, masks, strict=True):
+            signs = _signs(image, mask, classes)
             predicted = np.where(self._model.probability(image, 0) >= 0.5, 1, -1)
             correct += int(np.count_nonzero(predicted.ravel() == signs))
             labelled += int(np.count_nonzero(signs))
+        if not labelled:
+            raise InputError("every pixel is void or nodata: there is nothing to score")
         return correct / labelled
 
     @property

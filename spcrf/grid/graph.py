@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
+from spcrf.checks import as_number
 from spcrf.errors import InputError
 
 
@@ -29,6 +30,7 @@ class Graph:
     """
 
     def __init__(self, size: int, edges: ArrayLike, order: ArrayLike | None = None) -> None:
+        size = as_number(size, "a graph's size", int, 0)
         edges = np.asarray(edges) if np.size(edges) else np.empty((0, 2), np.int32)
         if edges.ndim != 2 or edges.shape[1] != 2 or edges.dtype.kind not in "iu":
             raise InputError(f"edges must be (E, 2) integers, not {edges.shape} {edges.dtype}")
@@ -36,10 +38,11 @@ class Graph:
             raise InputError(f"edges must join nodes numbered from 0 to {size - 1}")
         if (edges[:, 0] == edges[:, 1]).any():
             raise InputError("an edge joins a node to itself: remove it")
-        self.size = size
-        self.order = np.array(np.arange(size) if order is None else order, np.uint32)
-        if not np.array_equal(np.sort(self.order), np.arange(size)):
+        nodes = np.arange(size)
+        if order is not None and not np.array_equal(np.sort(order, axis=None), nodes):
             raise InputError(f"the order must list each of the {size} nodes once")
+        self.size = size
+        self.order = np.ravel(nodes if order is None else order).astype(np.uint32)
         self.edges = np.array(edges, np.uint32, order="C")
         self.ends = self.edges.ravel()
         self.incident = np.argsort(self.ends, kind="stable").astype(np.uint32)

@@ -9,8 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from spcrf.checks import as_number
 from spcrf.errors import InputError
 from spcrf.grid.graph import Graph
+
+MAX_SWEEPS = 10**9
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,17 @@ Inference = Callable[[Graph, np.ndarray, np.ndarray], Beliefs]
 
 
 @dataclass(frozen=True)
-class MeanField:
+class _Sweeping:
+    max_sweeps: int = 200
+    tolerance: float = 1e-4
+
+    def __post_init__(self) -> None:
+        sweeps = as_number(self.max_sweeps, "`max_sweeps=`", int, 1, MAX_SWEEPS)
+        object.__setattr__(self, "max_sweeps", sweeps)
+        _check_share(tolerance=self.tolerance)
+
+
+class MeanField(_Sweeping):
     """Naive mean field, whose ``log_z`` is a lower bound.
 
     Parameters
@@ -49,12 +62,6 @@ class MeanField:
     tolerance
         A node is settled while its neighbours' means have moved by no more than this in all.
     """
-
-    max_sweeps: int = 200
-    tolerance: float = 1e-4
-
-    def __post_init__(self) -> None:
-        _check_stopping(self.max_sweeps, self.tolerance)
 
     def __call__(self, graph: Graph, fields: ArrayLike, couplings: ArrayLike) -> Beliefs:
         """Infer from (N,) ``fields`` and (E,) ``couplings``; a number serves for every edge."""
@@ -82,7 +89,7 @@ class MeanField:
 
 
 @dataclass(frozen=True)
-class BeliefPropagation:
+class BeliefPropagation(_Sweeping):
     """Loopy sum-product belief propagation, with the Bethe ``log_z``. It is exact on trees.
 
     Parameters
@@ -96,14 +103,11 @@ class BeliefPropagation:
         couplings of both signs stop it from converging.
     """
 
-    max_sweeps: int = 200
-    tolerance: float = 1e-4
     damping: float = 0.0
 
     def __post_init__(self) -> None:
-        _check_stopping(self.max_sweeps, self.tolerance)
-        if not 0 <= self.damping < 1:
-            raise InputError(f"`damping=` must be from 0 to under 1, not {self.damping}")
+        super().__post_init__()
+        _check_share(damping=self.damping)
 
     def __call__(self, graph: Graph, fields: ArrayLike, couplings: ArrayLike) -> Beliefs:
         """Infer from (N,) ``fields`` and (E,) ``couplings``; a number serves for every edge."""
@@ -124,11 +128,10 @@ class BeliefPropagation:
         return Beliefs(positive - negative, correlations, float(log_z), sweeps)
 
 
-def _check_stopping(max_sweeps: int, tolerance: float) -> None:
-    if max_sweeps < 1:
-        raise InputError(f"`max_sweeps=` must be at least 1, not {max_sweeps}")
-    if not 0 <= tolerance < 1:
-        raise InputError(f"`tolerance=` must be from 0 to under 1, not {tolerance}")
+def _check_share(**settings: float) -> None:
+    for name, value in settings.items():
+        if not 0 <= value < 1:
+            raise InputError(f"`{name}=` must be from 0 to under 1, not {value}")
 
 
 def _as_potentials(

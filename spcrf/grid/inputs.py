@@ -112,8 +112,13 @@ def as_mask(mask: Any) -> np.ndarray:
     return array
 
 
-def find_classes(masks: Sequence[np.ndarray], void: int | None) -> tuple[int, int]:
-    """Return the values that the masks give the two classes. Any other value in them is void."""
+def find_classes(
+    masks: Sequence[np.ndarray], void: int | None, expected: tuple[int, int] | None = None
+) -> tuple[int, int]:
+    """Return the values that the masks give the two classes. Any other value in them is void.
+
+    The masks must show both classes, unless they keep to the `expected` pair.
+    """
     values: set[int] = set()
     for index, mask in enumerate(masks):
         values.update(map(int, np.unique(mask)))
@@ -126,6 +131,8 @@ def find_classes(masks: Sequence[np.ndarray], void: int | None) -> tuple[int, in
                 "label them 0/1, 0/255 or -1/+1, and name any void value with `void=`"
             )
             raise ExampleError(index, cause, in_image=False)
+    if expected and labels.issubset(expected):
+        return expected
     if len(labels) < 2:
         raise InputError("the masks show only one class, or none: add one that shows both")
     return min(labels), max(labels)

@@ -1,7 +1,6 @@
 """What training minimises: a loss on each labelled case, and its regularised mean."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,6 +10,7 @@ from spcrf.errors import InputError
 from spcrf.grid.complex_step import derivative, nudge
 from spcrf.grid.features import Case
 from spcrf.grid.inference import Inference
+from spcrf.threads import in_threads
 
 # (weights, case, labels, inference) -> (value, gradient). Labels are (N,): -1, +1, or 0 if unknown.
 Loss = Callable[[np.ndarray, Case, np.ndarray, Inference], tuple[float, np.ndarray]]
@@ -131,12 +131,10 @@ class Objective:
         """Return the value and the gradient, on all cases or as estimated from a batch."""
         cases, labels = self.cases[batch], self.labels[batch]
 
-        def loss(case: Case, labels: np.ndarray) -> tuple[float, np.ndarray]:
-            return self.loss(weights, case, labels, self.inference)
+        def loss(index: int) -> tuple[float, np.ndarray]:
+            return self.loss(weights, cases[index], labels[index], self.inference)
 
-        with ThreadPoolExecutor(self.threads) as pool:
-            each = pool.map if min(self.threads, len(cases)) > 1 else map
-            values, gradients = zip(*each(loss, cases, labels), strict=True)
+        values, gradients = zip(*in_threads(loss, range(len(cases)), self.threads), strict=True)
         nodes = sum(map(np.count_nonzero, labels))
         value = sum(values) / nodes + self._penalty / 2 * (weights.real @ weights.real)
         return float(value), np.sum(gradients, axis=0) / nodes + self._penalty * weights

@@ -12,6 +12,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from spcrf.checks import as_number
 from spcrf.errors import InputError
 from spcrf.grid.objectives import Objective
 
@@ -49,7 +50,8 @@ class _BatchOptimizer:
     tolerance: float = 1e-4
 
     def __post_init__(self) -> None:
-        _check_positive(passes=self.passes, tolerance=self.tolerance)
+        _settle_counts(self, "passes")
+        _check_positive(tolerance=self.tolerance)
 
     def __call__(
         self, objective: Objective, start: np.ndarray, report: Report = ignore
@@ -103,7 +105,8 @@ class _StochasticOptimizer:
     batch_size: int = 1
 
     def __post_init__(self) -> None:
-        _check_positive(step=self.step, passes=self.passes, batch_size=self.batch_size)
+        _settle_counts(self, "passes", "batch_size")
+        _check_positive(step=self.step)
 
     def _passes(self, cases: int) -> int:
         return self.passes or math.ceil(DEFAULT_UPDATES / math.ceil(cases / self.batch_size))
@@ -138,7 +141,7 @@ class SGD(_StochasticOptimizer):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _check_positive(tau=self.tau or None)
+        as_number(self.tau or 0, "`tau=`", float, 0)
 
     def __call__(
         self, objective: Objective, start: np.ndarray, report: Report = ignore
@@ -171,9 +174,8 @@ class SMD(_StochasticOptimizer):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _check_positive(mu=self.mu or None)
-        if not 0 <= self.decay <= 1:
-            raise InputError(f"`decay=` must be from 0 to 1, not {self.decay}")
+        as_number(self.mu, "`mu=`", float, 0)
+        as_number(self.decay, "`decay=`", float, 0, 1)
 
     def __call__(
         self, objective: Objective, start: np.ndarray, report: Report = ignore
@@ -194,9 +196,15 @@ def _bounded(weights: np.ndarray) -> np.ndarray:
     return weights
 
 
-def _check_positive(**settings: float | None) -> None:
+def _settle_counts(optimizer: object, *names: str) -> None:
+    for name in names:
+        if (value := getattr(optimizer, name)) is not None:
+            object.__setattr__(optimizer, name, as_number(value, f"`{name}=`", int, 1))
+
+
+def _check_positive(**settings: float) -> None:
     for name, value in settings.items():
-        if value is not None and not 0 < value < math.inf:
+        if not 0 < value < math.inf:
             raise InputError(f"`{name}=` must be a positive number, not {value}")
 
 

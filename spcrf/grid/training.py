@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from spcrf.grid.features import Case
 from spcrf.grid.objectives import Objective, logistic_likelihood
 from spcrf.grid.optimizers import BFGS, DivergenceError, Optimizer, Report
 
@@ -13,18 +14,29 @@ WHITENING_RIDGE = 1e-4
 ALLOWED_RISE = 0.1
 
 
-def train(objective: Objective, optimizer: Optimizer, report: Report) -> np.ndarray:
-    """Return the weights for the objective's cases, whose features it overwrites.
+def whiten(cases: list[Case]) -> np.ndarray:
+    """Decorrelate the cases' features, and return the matrix that takes weights back to the old.
 
-    The search runs on whitened features, where one step size suits every weight, and starts from
-    logistic regression. With no couplings all the losses agree, so it can only improve on that.
+    The list's items are replaced one by one, so that the features are never held twice. Their
+    arrays are not written to: a caller's own features may share one.
     """
     from scipy.linalg import block_diag
 
-    nodes = _whiten([case.node_features for case in objective.cases])
-    edges = _whiten([case.edge_features for case in objective.cases])
-    unwhiten = block_diag(nodes, edges)
+    nodes = _whitening([case.node_features for case in cases])
+    edges = _whitening([case.edge_features for case in cases])
+    for index, case in enumerate(cases):
+        cases[index] = Case(case.graph, nodes @ case.node_features, edges @ case.edge_features)
+    return block_diag(nodes, edges)
 
+
+def train(
+    objective: Objective, unwhiten: np.ndarray, optimizer: Optimizer, report: Report
+) -> np.ndarray:
+    """Minimise an objective over whitened cases, and return the weights of the old features.
+
+    Once whitened, one step size suits every weight. The search starts from logistic regression:
+    with no couplings all the losses agree, so it can only improve on that.
+    """
     logistic = replace(objective, loss=logistic_likelihood)
     start = BFGS()(logistic, np.zeros(len(unwhiten)))
     report(unwhiten @ start, 0)
@@ -34,11 +46,9 @@ def train(objective: Objective, optimizer: Optimizer, report: Report) -> np.ndar
     return unwhiten @ weights
 
 
-def _whiten(features: list[np.ndarray]) -> np.ndarray:
-    """Multiply (F, N) features, in place, by the symmetric matrix that decorrelates them."""
+def _whitening(features: list[np.ndarray]) -> np.ndarray:
+    """Return the symmetric matrix that decorrelates (F, N) features."""
     count = sum(each.shape[1] for each in features)
-    powers, axes = np.linalg.eigh(sum(each @ each.T for each in features) / max(count, 1))
-    matrix = axes / np.sqrt(powers + (WHITENING_RIDGE * powers.mean() or 1)) @ axes.T
-    for each in features:
-        each[:] = matrix @ each
-    return matrix
+    moments = sum(np.matmul(each, each.T, dtype=float) for each in features)
+    powers, axes = np.linalg.eigh(moments / max(count, 1))
+    return axes / np.sqrt(powers + (WHITENING_RIDGE * powers.mean() or 1)) @ axes.T

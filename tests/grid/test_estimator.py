@@ -59,6 +59,31 @@ def test_features_of_ones_own_on_another_graph(rng, tmp_path):
         crf.save(tmp_path / "model.toml")
 
 
+def test_features_of_ones_own_may_share_an_array_of_integers(rng):
+    graph = Graph.lattice(32, 32)
+    shared = np.full((1, len(graph.edges)), 3)
+
+    def fit(edge_features):
+        crf = GridCRF(lambda image: Case(graph, image.reshape(1, -1), edge_features()))
+        return crf.fit(*examples).model_.weights
+
+    examples = noisy(rng, 3)
+    assert_allclose(fit(lambda: shared), fit(lambda: np.full(shared.shape, 3.0)))
+
+
+def test_the_score_does_not_depend_on_how_the_masks_spell_the_classes(rng):
+    images, masks = noisy(rng, 3, size=16)
+    crf = GridCRF().fit(images, masks)
+    accuracy = np.mean(crf.predict(images) == masks)
+    for spelled in masks, masks > 0, 255 * (masks > 0):
+        assert crf.score(images, spelled) == pytest.approx(accuracy)
+    assert crf.score(images, masks * 0 + 1) == np.mean(np.equal(crf.predict(images), 1))
+    with pytest.raises(InputError, match="two classes"):
+        crf.score(images, masks + 3)
+    with pytest.raises(InputError, match="nothing to score"):
+        crf.set_params(void=9).score(images, masks * 0 + 9)
+
+
 @pytest.mark.parametrize("classes", [(0, 1), (0, 255), (-1, 1), (False, True)])
 def test_predictions_use_the_masks_values(rng, classes):
     images, masks = noisy(rng, 3, size=16)

@@ -94,6 +94,8 @@ def test_lattice_joins_each_pair_of_neighbours_once():
         (lambda: Graph(3, [(1, 1)]), "itself"),
         (lambda: Graph(3, [(0.5, 1)]), "integers"),
         (lambda: Graph(3, [(0, 1)], order=[0, 1, 1]), "once"),
+        (lambda: Graph(2, [(0, 1)], order=[-1, 0]), "once"),
+        (lambda: Graph(2.5, [(0, 1)]), "whole number"),
         (lambda: BP(Graph.lattice(2, 2), np.zeros(3), 1), r"\(4,\) fields"),
         (lambda: BP(Graph.lattice(2, 2), np.zeros(4), np.nan), "finite"),
         (lambda: BeliefPropagation(damping=1), "damping"),

@@ -54,7 +54,7 @@ def test_all_reach_the_minimum(objective, optimizer):
 
 
 @pytest.mark.parametrize(
-    ("optimizer", "expected"), [(BFGS(3), [7, 14, 21]), (SGD(0.1, 2, 4), [4, 7, 11, 14])]
+    ("optimizer", "expected"), [(BFGS(3), [7, 14, 21]), (SGD(0.1, 2.0, 4), [4, 7, 11, 14])]
 )
 def test_reports_count_the_cases_seen(objective, optimizer, expected):
     counts = []

@@ -38,7 +38,7 @@ def path(tmp_path):
     [
         {},
         {"inference": "mean-field", "features": KumarHebert([2], True, False, True)},
-        {"inference": BeliefPropagation(30, 1e-6, 0.25), "features": KumarHebert(())},
+        {"inference": BeliefPropagation(3e1, 1e-6, 0.25), "features": KumarHebert(())},
     ],
 )
 def test_a_saved_model_predicts_the_same(rng, path, settings):

@@ -5,15 +5,16 @@ from typing import Any
 import numpy as np
 
 from spcrf.arrays import as_array
+from spcrf.checks import as_number
 from spcrf.errors import InputError
+
+# Positions and colours, divided by a width, must stay finite in float32.
+_NARROWEST = 1e-20
 
 
 def whole_number(value: Any, name: str, least: int) -> int:
     """Accept any type of number, as pydensecrf does, if the value is whole."""
-    number = value.item() if hasattr(value, "item") else value
-    if not (isinstance(number, int | float) and float(number).is_integer() and number >= least):
-        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}")
-    return int(number)
+    return as_number(value.item() if hasattr(value, "item") else value, name, int, least)
 
 
 def matrix(values: Any, name: str, rows: int | None = None, columns: int | None = None) -> Any:
@@ -22,7 +23,7 @@ def matrix(values: Any, name: str, rows: int | None = None, columns: int | None 
     shape = array.shape
     if array.ndim != 2 or not array.size or shape != (rows or shape[0], columns or shape[1]):
         hint = ""
-        if shape[::-1] == (rows or shape[-1], columns):
+        if array.ndim == 2 and shape[::-1] == (rows or shape[1], columns):
             hint = "; transpose it"
         elif array.ndim > 2:
             hint = "; put the points' axes last and flatten them with reshape(len(array), -1)"
@@ -36,27 +37,30 @@ def widths(values: Any, name: str, count: int) -> tuple[float, ...]:
     """Return a kernel's `count` widths, given as many or as one for all."""
     array = as_array(values, name)
     found = [array.item()] * count if array.ndim == 0 else array.tolist()[:count]
-    if array.ndim > 1 or len(found) < count or not all(abs(width) > 0 for width in found):
+    if array.ndim > 1 or len(found) < count or not all(abs(width) > _NARROWEST for width in found):
         raise InputError(f"{name} must be one number or {count}, and not zero, but is {values!r}")
     return tuple(found)
 
 
 def reward(compat: Any, labels: int) -> float | np.ndarray:
     """Return `compat` as a reward. A number is one already; vectors and matrices are costs."""
-    array = as_array(compat, "compat").astype(np.float32)
+    array = finite(as_array(compat, "compat"), "compat")
     if array.shape not in ((), (labels,), (labels, labels)):
         raise InputError(
             f"compat must be a number or have shape ({labels},) or ({labels}, {labels}), "
             f"not {array.shape}"
         )
-    check_finite(array, "compat")
     return float(array) if array.ndim == 0 else (array + array.T) / -2
 
 
-def check_finite(array: np.ndarray, name: str) -> None:
-    finite = np.isfinite(array)
-    if not finite.all():
-        raise InputError(f"{name} must be finite, but holds {array[~finite][0]}")
+def finite(array: np.ndarray, name: str) -> np.ndarray:
+    """Return the array as float32, unless that holds NaN or infinity."""
+    with np.errstate(over="ignore"):
+        single = array.astype(np.float32, copy=False)
+    is_finite = np.isfinite(single)
+    if not is_finite.all():
+        raise InputError(f"{name} must be finite in float32, but holds {array[~is_finite][0]}")
+    return single
 
 
 def logits(energy: np.ndarray) -> np.ndarray:

@@ -16,6 +16,10 @@ from spcrf.errors import InputError
 from spcrf.pydensecrf import _arguments
 from spcrf.pydensecrf.eigen import MatrixXf
 
+# The engine's marginals stop falling at about e**-40, where pydensecrf's go on to zero.
+_IMPOSSIBLE = 1e-16
+_SHORTEST_ROW, _LONGEST_ROW = 256, 4096
+
 
 class KernelType(enum.IntEnum):
     """Which of a kernel's widths could be learned. All three infer alike."""
@@ -104,8 +108,8 @@ class DenseCRF:
         normalization : NormalizationType
         """
         features = _arguments.matrix(features, "features", columns=self._points)
-        _arguments.check_finite(features, "features")
-        self._add_term(engine.Lattice(features), compat, kernel, normalization)
+        lattice = engine.Lattice(_arguments.finite(features, "features"))
+        self._add_term(lattice, compat, kernel, normalization)
 
     def inference(self, niter: int) -> MatrixXf:
         """Return the (M, N) marginals after ``niter`` updates, starting from the unary."""
@@ -143,9 +147,7 @@ class DenseCRF:
         return _arguments.matrix(values, name, self._labels, self._points)
 
     def _checked_marginals(self, values: Any) -> np.ndarray:
-        q = self._checked(values, "Q").astype(np.float32, copy=False)
-        _arguments.check_finite(q, "Q")
-        return q
+        return _arguments.finite(self._checked(values, "Q"), "Q")
 
     def _add_term(
         self, lattice: engine.Lattice, compat: Any, kernel: int, normalization: int
@@ -168,11 +170,6 @@ class DenseCRF:
         """The engine reads scores a row at a time, fastest if a row fits the cache."""
         lengths = range(_SHORTEST_ROW, min(self._points, _LONGEST_ROW))
         return next((length for length in lengths if self._points % length == 0), self._points)
-
-
-# The engine's marginals stop falling at about e**-40, where pydensecrf's go on to zero.
-_IMPOSSIBLE = 1e-16
-_SHORTEST_ROW, _LONGEST_ROW = 256, 4096
 
 
 class DenseCRF2D(DenseCRF):

@@ -42,6 +42,8 @@ def unary_from_softmax(
     if scale is not None and not 0 < scale <= 1:
         raise InputError(f"scale must be above 0 and at most 1, not {scale}")
     sm = as_array(sm, "sm")
+    if sm.ndim == 0 or len(sm) == 0:
+        raise InputError(f"sm must have its classes on the first axis, but has shape {sm.shape}")
     probabilities = sm.reshape(len(sm), -1)
     energy = np.empty(probabilities.shape, np.float32)
     for labels in slabs(*energy.shape):

@@ -66,6 +66,7 @@ def test_eigen_converters_copy():
     ("call", "message"),
     [
         (lambda: utils.unary_from_softmax(PROBABILITIES, scale=2), "scale"),
+        (lambda: utils.unary_from_softmax([]), "first axis"),
         (lambda: utils.unary_from_labels(LABELS, 4, 1), "gt_prob"),
         (lambda: utils.unary_from_labels(LABELS, 1, 0.7), "at least 2"),
         (lambda: utils.unary_from_labels([0, 255], 2, 0.7, False), "holds 255.* 0 to 1"),

@@ -184,7 +184,8 @@ def compare(
         return Difference(change, np.nan, np.nan)
     changes = after.resampled(figure) - before.resampled(figure)
     ends = np.nanquantile(changes, [(1 - confidence) / 2, (1 + confidence) / 2])
-    low, high = change + (ends - change) * _widening(len(before.images), confidence)
+    # With few images the change itself can be an end, so the interval widens from its middle.
+    low, high = ends.mean() + (ends - ends.mean()) * _widening(len(before.images), confidence)
     return Difference(change, float(low), float(high))
 
 

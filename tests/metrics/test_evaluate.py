@@ -192,6 +192,16 @@ def test_the_interval_seldom_finds_a_change_where_there_is_none(rng, images):
     assert sum(not low < 0 < high for _, low, high in differences) <= 7
 
 
+def test_two_gains_of_unlike_size_prove_nothing():
+    truths = [np.tile([0, 1], size) for size in (5000, 10)]
+    before, after = (
+        evaluate([truth * (np.arange(truth.size) >= n) for truth in truths], truths)
+        for n in (10, 0)
+    )
+    change, low, _ = spcrf.compare(before, after)
+    assert low < 0 < change
+
+
 def test_memory_follows_the_classes_present_and_not_all_classes():
     def masks():
         return (np.full((40, 50), [index, 999 - index] * 25) for index in range(300))

@@ -13,7 +13,7 @@ from benchmarks.datasets import Sample, samples
 from benchmarks.harness import print_table
 
 # Every variant is made from each of these sets, at every so-manyth image.
-STEPS = {DataSet("voc_tune"): 5, DataSet("camvid", void=11): 5}
+STEPS = {DataSet("voc_tune"): 5, DataSet("camvid", void=11): 3}
 
 
 def unchanged(sample: Sample, void: int) -> Sample:

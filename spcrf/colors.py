@@ -59,6 +59,14 @@ class Colors:
         sample -= sample.mean(axis=0)
         return np.linalg.eigh(sample.T @ sample)[1][:, ::-1][:, :count].astype(np.float32)
 
+    def colorfulness(self) -> int:
+        """Return how much a band varies apart from brightness, in whole units. Grey gives 0."""
+        if self.valid is not None and not self.valid.any():
+            return 0
+        sample = _sample(self.values, slice(None), self.valid)
+        sample -= sample.mean(axis=1, keepdims=True)
+        return round(math.sqrt(sample.var(axis=0).mean()))
+
     def crop(self, window: Window) -> "Colors":
         """Return one window of the image, in the same units."""
         valid = None if self.valid is None else _unless_all(self.valid[window])

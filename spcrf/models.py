@@ -39,6 +39,7 @@ LAYERS: dict[str, tuple[Layer, ...]] = {
 ENGINES = ("numba", "pydensecrf")
 POTTS_MODELS = ("dense-potts", "dense-potts3")
 TRAINED_MODELS = ("crf-rnn", "crf-rnn-ho")
+_FULL_COLOR = 10  # Most everyday photographs are at least this colourful.
 
 
 @dataclass(frozen=True)
@@ -99,6 +100,15 @@ def for_weak_scores(p: Parameters) -> Parameters:
     if p.model != "balanced":
         return p
     return p.replace(balance_weight=0, context_weight=0, score_weight=1, support_weight=0)
+
+
+def for_colorfulness(p: Parameters, colorfulness: float) -> Parameters:
+    """Weaken the default's colour terms in a dull image, down to a half in a grey one.
+
+    Unrelated things often share a grey level, so there the terms mostly vote for the majority.
+    """
+    factor = (1 + min(colorfulness / _FULL_COLOR, 1)) / 2
+    return p.replace(appearance_weight=factor * p["appearance_weight"])
 
 
 def kernels(p: Parameters, layers: int) -> tuple[Kernel, Kernel, list[Kernel]]:

@@ -66,10 +66,12 @@ class Problem:
         """Refine with these parameters. `out`, of shape (C, *shape), receives the marginals."""
         if not self.scores.from_network:
             p = models.for_weak_scores(p)
+        weighs_evidence = p.model == "balanced" and p.iterations and self.scores.from_network
+        if weighs_evidence:
+            p = models.for_colorfulness(p, self.scene.colors.colorfulness())
+            boost = timidity(self.scores)
         canvas, terms = self._canvas, self._terms(p)
         tiles = self._tiles(terms)
-        weighs_evidence = p.model == "balanced" and p.iterations and self.scores.from_network
-        boost = timidity(self.scores) if weighs_evidence else 1.0
         labels = canvas.blank_labels()
         if out is not None:
             canvas.clear(out)

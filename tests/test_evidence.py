@@ -9,8 +9,11 @@ from scipy.special import softmax
 
 import spcrf
 from spcrf import evidence
+from spcrf.colors import Colors
 from spcrf.engine import Lattice, Normalization, Unary
 from spcrf.evidence import Evidence, timidity
+from spcrf.models import for_colorfulness
+from spcrf.parameters import resolve
 from spcrf.scores import ScoreOptions, as_scores
 from tests.scenes import blobs, one_hot
 
@@ -79,6 +82,15 @@ def test_grey_is_three_equal_bands():
     image, logits, _ = blobs(bands=1)
     same = spcrf.refine(image, logits).labels == spcrf.refine(image.repeat(3, 2), logits).labels
     assert same.mean() > 0.995
+
+
+@pytest.mark.parametrize(("tint", "weight"), [(0, 2.5), (5, 3.5), (40, 5)])
+def test_colour_terms_weigh_less_in_duller_images(tint, weight):
+    image = np.full((8, 8, 3), 100)
+    image[:, :4] += [tint, 0, -tint]
+    image[:, 4:] += [20 - tint, 20, 20 + tint]
+    p = for_colorfulness(resolve(appearance_weight=5), Colors(np.uint8(image)).colorfulness())
+    assert p["appearance_weight"] == pytest.approx(weight)
 
 
 def test_the_default_sharpens_the_sample_data_more_than_densecrf():

@@ -1,13 +1,9 @@
 """Run one function over many files: in parallel, resumably, and past the files that fail."""
 
 import logging
-import os
-import signal
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import BrokenExecutor
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -20,6 +16,7 @@ from spcrf import InputError
 from spcrf_cli.errors import DiskFull, FileError, describe
 from spcrf_cli.files.pairing import Pair, Source, pair_files, read_list
 from spcrf_cli.records import Content, Output, identify, recipe, sweep
+from spcrf_cli.workers import CAN_FORK, run_in_forks, run_in_threads
 
 log = logging.getLogger("spcrf")
 
@@ -69,8 +66,8 @@ class Batch:
     ) -> Iterator[tuple[Pair, T]]:
         """Yield each pair with its result, in order. One that fails is noted for `check`.
 
-        `processes` start slowly, and pay only for long work that holds the GIL. For them and for a
-        cluster, `function` must be picklable.
+        `processes` pay only for work that holds the GIL. For them and for a cluster, `function`
+        must be picklable.
         """
         self.failures += [pair.problem for pair in pairs if pair.problem]
         pairs = [pair for pair in pairs if not pair.problem]
@@ -113,18 +110,21 @@ class Batch:
         sweep(output for pair in due for output in maker.outputs(pair))
         threads = 1 if self.scheduler else max(1, self.cores // max(1, len(due)))
         made = {pair.stem for pair, _ in self.map(partial(maker.make, threads=threads), due)}
+        call_is_sound = bool(made) or len(due) < len(pairs)
         for pair in due:
-            if pair.stem not in made and not pair.problem:
-                maker.retire(pair, call_is_sound=bool(made) or len(due) < len(pairs))
+            if pair.stem not in made:
+                maker.retire(pair, call_is_sound and not pair.problem)
         places = ", ".join(map(str, folders.values()))
         log.info(f"{len(made)} written, {len(pairs) - len(due)} up to date, in {places}")
 
-    def progress(self, total: int, unit: str = "file") -> AbstractContextManager[Any]:
+    def progress(self, total: int | None, unit: str = "file") -> AbstractContextManager[Any]:
         """Return a context that gives a tqdm bar on a terminal, and None elsewhere."""
-        if self.quiet or total <= 1 or not sys.stderr.isatty():
+        if self.quiet or total in (0, 1) or not sys.stderr.isatty():
             return nullcontext()
         from tqdm import tqdm
 
+        # Its own lock is shared between processes, and reported as leaked after a Ctrl-C.
+        tqdm.set_lock(threading.RLock())
         return tqdm(total=total, unit=unit, leave=False, dynamic_ncols=True)
 
     def check(self) -> None:
@@ -152,8 +152,8 @@ class Batch:
             return run_on_cluster(self.scheduler, attempts, _lost)
         if count <= 1 or self.cores == 1:
             return (attempt() for attempt in attempts)
-        # Threads start at once and share compiled code, and the kernels release the GIL.
-        return _run_here(attempts, min(self.cores, count), "loky" if processes else "threading")
+        run = run_in_forks if processes and CAN_FORK else run_in_threads
+        return run(attempts, min(self.cores, count))
 
 
 @dataclass(frozen=True)
@@ -197,31 +197,6 @@ class _Maker:
                     call_is_sound and not output.is_current(self._recipe(pair))
                 ):
                     output.discard()
-
-
-def _run_here(tasks: Iterator[Callable[[], T]], workers: int, backend: str) -> Iterator[T]:
-    import joblib
-
-    settings = {"initializer": _end_with, "initargs": (os.getpid(),)} if backend == "loky" else {}
-    try:
-        parallel = joblib.Parallel(workers, backend, return_as="generator", **settings)
-        yield from parallel(joblib.delayed(task)() for task in tasks)
-    except BrokenExecutor as error:
-        raise ChildProcessError(
-            "a worker died, perhaps for want of memory; lower --jobs"
-        ) from error
-
-
-def _end_with(parent: int) -> None:
-    """Make a worker process end with the command. Otherwise it would idle on for minutes."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_DFL)
-    threading.Thread(target=watch, daemon=True).start()
 
 
 def _attempt(function: Callable[[Pair], T], pair: Pair) -> T | Failure:

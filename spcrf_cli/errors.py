@@ -8,7 +8,7 @@ from pathlib import Path
 
 from spcrf import InputError
 
-_KEYWORD = re.compile(r"`(\w+)=([^`]*)`")
+_KEYWORD = re.compile(r'`(\w+)=([^`]*)`((?:(?:,| or) "\w+")*)')  # with any other choices
 
 
 class FileError(InputError):
@@ -39,9 +39,9 @@ def names_an_option(error: InputError) -> bool:
 
 
 def _as_option(keyword: re.Match[str]) -> str:
-    name, value = keyword.groups()
+    name, value, others = keyword.groups()
     value = "" if value == "True" else re.sub(r"""["'()\[\] ]""", "", value)
-    return f"--{name.replace('_', '-')} {value}".rstrip()
+    return f"--{name.replace('_', '-')} {value}".rstrip() + others.replace('"', "")
 
 
 @contextmanager

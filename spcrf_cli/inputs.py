@@ -10,7 +10,7 @@ import numpy as np
 from spcrf.colors import Colors
 from spcrf.scores import Scores
 from spcrf_cli.errors import FileError
-from spcrf_cli.files.arrays import NUMPY_EXTENSIONS
+from spcrf_cli.files.arrays import ARRAY_EXTENSIONS, NUMPY_EXTENSIONS
 from spcrf_cli.files.images import (
     IMAGE_EXTENSIONS,
     PICTURE_EXTENSIONS,
@@ -22,7 +22,6 @@ from spcrf_cli.files.images import (
 )
 from spcrf_cli.files.pairing import Pair, Source
 from spcrf_cli.files.scores import (
-    ARRAY_EXTENSIONS,
     SCORE_EXTENSIONS,
     Decision,
     ScoreFile,

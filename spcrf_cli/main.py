@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import io
 import logging
 import os
 import signal
@@ -56,10 +57,10 @@ class _Commands(click.Group):
 
 
 def _log_to_stderr(ctx: click.Context) -> None:
-    log, handler, level = logging.getLogger("spcrf"), _StderrHandler(), logging.INFO
+    log, handler = logging.getLogger("spcrf"), _StderrHandler()
     ctx.call_on_close(lambda previous=log.level: log.setLevel(previous))
     ctx.call_on_close(lambda: log.removeHandler(handler))
-    log.setLevel(level)
+    log.setLevel(logging.INFO)
     log.addHandler(handler)
 
 
@@ -83,6 +84,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Numba makes many lasting objects, which the collector would search again and again.
     gc.set_threshold(100_000)
+    # A name that the terminal's encoding lacks must not cost the results.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         cli(prog_name="spcrf")
     finally:

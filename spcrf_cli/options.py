@@ -15,7 +15,8 @@ from spcrf import InputError
 from spcrf.parameters import DEFAULT_MODEL, MODELS, PARAMETERS
 from spcrf.scores import CLASS_AXES, FITS, KINDS
 from spcrf_cli.batch import Batch
-from spcrf_cli.files.images import ImageOptions
+from spcrf_cli.files.images import IMAGE_EXTENSIONS, ImageOptions
+from spcrf_cli.files.masks import MASK_FORMATS
 from spcrf_cli.files.scores import ScoreFileOptions
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -132,6 +133,22 @@ def _check_spacing(ctx: click.Context, param: click.Parameter, numbers: Any) -> 
     return numbers
 
 
+mask_format_option = click.option(
+    "--mask-format",
+    type=click.Choice(MASK_FORMATS),
+    help="How to store masks; binary is 0/255.  [default: palette; tiff for GeoTIFFs and volumes]",
+)
+nodata_and_exif_options = stack(
+    click.option(
+        "--nodata", type=float, help="The value of pixels without data.  [default: the file's]"
+    ),
+    click.option(
+        "--exif",
+        type=click.Choice(["apply", "ignore"]),
+        help="Whether to turn images as their orientation tag says.",
+    ),
+)
+
 # Passes `image_options`.
 with_image_options = gather(
     "image_options",
@@ -147,14 +164,7 @@ with_image_options = gather(
     click.option(
         "--bands", type=Numbers(int), metavar="I,J,...", help="Use only these bands, from 0."
     ),
-    click.option(
-        "--nodata", type=float, help="The value of pixels without data.  [default: the file's]"
-    ),
-    click.option(
-        "--exif",
-        type=click.Choice(["apply", "ignore"]),
-        help="Whether to turn images as their orientation tag says.",
-    ),
+    nodata_and_exif_options,
     click.option(
         "--spacing",
         type=Numbers(float),
@@ -225,8 +235,10 @@ with_model_options = stack(
 
 
 def check_folders(outputs: Mapping[str, Path], inputs: Iterable[Path]) -> None:
-    """Refuse an output folder that is also read, where results would be taken for inputs."""
+    """Refuse a file's name, and a folder where results would be taken for inputs."""
     read = {path.resolve() for path in inputs}
     for role, folder in outputs.items():
+        if folder.suffix.lower() in IMAGE_EXTENSIONS and not folder.is_dir():
+            raise InputError(f"{folder} looks like a file; name a folder for the {role} files")
         if folder.resolve() in read:
             raise InputError(f"{folder} is an input folder; write the {role} files to another")

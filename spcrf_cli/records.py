@@ -88,7 +88,7 @@ class Output:
 
     def protect(self, inputs: Sequence[Path], extension: str = "") -> None:
         """Refuse to replace or delete one of the `inputs`, whatever the options."""
-        for path in self._path(extension), *map(self._locate, self._own_files()):
+        for path in self._path(extension), *self.paths():
             if path.exists() and any(map(path.samefile, inputs)):
                 raise FileError(f"{path}: the {self.role} would replace its input; change -o")
 
@@ -115,10 +115,14 @@ class Output:
                         raise
         return path
 
+    def paths(self) -> list[Path]:
+        """Return the file, if it is there as spcrf wrote it."""
+        return list(map(self._locate, self._own_files()))
+
     def discard(self) -> None:
         """Delete the file, if it is as spcrf wrote it."""
-        for file in self._own_files():
-            self._locate(file).unlink(missing_ok=True)
+        for path in self.paths():
+            path.unlink(missing_ok=True)
 
     def _replace(
         self, path: Path, content: Content, recipe: Mapping[str, Any] | None, older: list[dict]
@@ -185,6 +189,16 @@ def sweep(outputs: Iterable[Output]) -> None:
         for part in folder.glob("*.part"):
             if part.name.rsplit(".", 2)[0] in names:
                 part.unlink(missing_ok=True)
+
+
+def byproducts(root: Path) -> list[Path]:
+    """Return the overlays and probabilities that spcrf wrote below a folder of its masks."""
+    outputs: dict[str, list[Output]] = defaultdict(list)
+    for record in root.rglob(f"{FOLDER}/*.*.json"):
+        stem, _, role = record.stem.rpartition(".")
+        outputs[role].append(Output(record.parent.parent, stem, role))
+    others = outputs["overlay"] + outputs["probabilities"] if outputs["mask"] else []
+    return [path for output in others for path in output.paths()]
 
 
 def _save(path: Path, content: Content) -> None:

@@ -22,12 +22,14 @@ from spcrf_cli.files.predictions import (
 )
 from spcrf_cli.files.scores import ScoreFileOptions
 from spcrf_cli.files.truth import TruthFolder
+from spcrf_cli.records import byproducts
 from spcrf_cli.report.comparison import Comparison, Example
 
 log = logging.getLogger("spcrf")
 
 FEW_IMAGES = 8
-MANY_IMAGES = 500  # enough to pay for starting processes
+GREY_LEVELS = 64  # so many spare ids in a prediction are shades, not classes
+MANY_IMAGES = 32  # enough to pay for starting processes
 
 
 class Scoring:
@@ -48,8 +50,8 @@ class Scoring:
 
         *predicted, true = zip(*(pair.paths for pair in self._pairs), strict=True)
         self._folders = [
-            open_predictions(list(zip(paths, true, strict=True)), truth, score_options)
-            for paths in predicted
+            open_predictions(root, list(zip(paths, true, strict=True)), truth, score_options)
+            for root, paths in zip(roots, predicted, strict=True)
         ]
         classes = max(folder.classes or 0 for folder in self._folders)
         self._scorer = truth.scorer(true, classes or None, **options)
@@ -67,6 +69,7 @@ class Scoring:
         self._batch.check()
         for result in results:
             result.check()
+        self._question_grey_levels(results)
         self._question_void(results)
         names = [str(source.root) for source in self._sources]
         stems = [pair.stem for pair in self._pairs]
@@ -81,7 +84,8 @@ class Scoring:
         """Read one image again, to show it."""
         *paths, truth_path = self._pairs[index].paths
         truth = self._truth.prepare(truth_path, self._scorer).labels
-        masks = [truth, *(self._folders[end].read(paths[end], truth.shape) for end in (0, -1))]
+        ends = (self._folders[end].read(paths[end], truth, self._scorer.void) for end in (0, -1))
+        masks = [truth, *ends]
         image = None
         try:
             if paths[0] in images:
@@ -91,7 +95,7 @@ class Scoring:
         return Example(image, *map(self._scorer.without_void, masks))
 
     def _matches(self, first: Source, second: Source) -> list[Pair]:
-        pairs = self._batch.pair(first, second, exclude=[first.root, second.root])
+        pairs = self._batch.pair(first, second, exclude=byproducts(first.root))
         self._batch.failures += [pair.problem for pair in pairs if pair.problem]
         return [pair for pair in pairs if not pair.problem]
 
@@ -112,6 +116,18 @@ class Scoring:
                 if truth not in folder
             ]
         return pairs
+
+    def _question_grey_levels(self, results: Sequence[Evaluation]) -> None:
+        """Without a number of classes, refuse what looks like pictures of probabilities."""
+        if self._scorer.classes:
+            return
+        for source, result in zip(self._sources, results, strict=True):
+            predicted, true = map(np.count_nonzero, (result.predicted_pixels, result.true_pixels))
+            if predicted > 2 * true + GREY_LEVELS:
+                raise InputError(
+                    f"{source.root}: it holds {predicted} values and the truth {true} classes; "
+                    "give --scores-are probabilities for grey scores, or else --classes"
+                )
 
     def _question_void(self, results: Sequence[Evaluation]) -> None:
         """Without a number of classes, point out an id that may not mean what it is taken for."""
@@ -139,7 +155,7 @@ def _count(
     counts = []
     for folder, path in zip(folders, paths, strict=True):
         with naming(path):
-            counts.append(scorer.count(folder.read(path, truth.labels.shape), truth))
+            counts.append(scorer.count(folder.read(path, truth.labels, scorer.void), truth))
     return counts
 
 

@@ -64,6 +64,8 @@ def evaluate(
         raise click.UsageError("--images is for the report: give --html FILE too")
     if intervals and len(predictions) < 2:
         raise click.UsageError("--intervals compares predictions: give at least two folders")
+    if csv and html and csv.resolve() == html.resolve():
+        raise click.UsageError("--csv and --html name one file: give each its own")
     for path in filter(None, (csv, html)):
         Output.at(path).check(overwrite=batch.overwrite)
 

@@ -1,47 +1,35 @@
 """`spcrf grid`: train and apply the two-class grid CRF."""
 
 import logging
-import math
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
-import numpy as np
-from tqdm import tqdm
 
 from spcrf import InputError
 from spcrf.grid import GridCRF, KumarHebert
 from spcrf.grid.inference import INFERENCE
 from spcrf.grid.inputs import (
-    TRAIN_ON_LESS,
     ExampleError,
-    as_mask,
-    bytes_per_pixel,
-    check_memory,
-    check_size,
 )
-from spcrf.grid.model import STRIP_BYTES, GridModel
 from spcrf.grid.objectives import LOSSES
 from spcrf.grid.optimizers import OPTIMIZERS
 from spcrf.grid.storage import read_model, to_toml
 from spcrf.metrics.labels import UNLABELLED
 from spcrf_cli import options
-from spcrf_cli.batch import Batch, Products
+from spcrf_cli.batch import Batch
 from spcrf_cli.commands.grid_demo import demo
-from spcrf_cli.errors import naming
 from spcrf_cli.files.classes import read_classes
-from spcrf_cli.files.features import FeatureOptions, read_features
-from spcrf_cli.files.images import IMAGE_EXTENSIONS, open_image
-from spcrf_cli.files.masks import MASK_FORMATS, MASK_SUFFIXES, encode_mask, read_mask
-from spcrf_cli.files.pairing import Pair, Source
-from spcrf_cli.memory import reserve
+from spcrf_cli.files.features import FeatureOptions
+from spcrf_cli.files.images import IMAGE_EXTENSIONS
+from spcrf_cli.files.masks import MASK_SUFFIXES
+from spcrf_cli.files.pairing import Source
+from spcrf_cli.grid_jobs import predict_one, read_examples
 from spcrf_cli.records import Output
 
 log = logging.getLogger("spcrf")
-
-BYTES_PER_VALUE = 24
 
 _with_feature_options = options.gather(
     "feature_options",
@@ -51,14 +39,7 @@ _with_feature_options = options.gather(
         type=click.Choice(["first", "last"]),
         help="Where arrays have their channels.  [default: from the sizes]",
     ),
-    click.option(
-        "--nodata", type=float, help="The value of pixels without data.  [default: the file's]"
-    ),
-    click.option(
-        "--exif",
-        type=click.Choice(["apply", "ignore"]),
-        help="Whether to turn images as their orientation tag says.",
-    ),
+    options.nodata_and_exif_options,
 )
 
 
@@ -147,19 +128,18 @@ def train(
         Source(truth, MASK_SUFFIXES, "mask"), Source(features, IMAGE_EXTENSIONS, "features")
     )
     target = Output.at(output)
-    target.protect(path for pair in pairs for path in pair.paths)
+    target.protect([path for pair in pairs for path in pair.paths])
     target.check(overwrite=batch.overwrite)
 
-    images, masks = _read_examples(pairs, engine, colors, feature_options, batch)
-    bar = tqdm(unit=" images", desc="training", leave=False, disable=batch.quiet or None)
+    images, masks = read_examples(pairs, engine, colors, feature_options, batch)
     try:
-        with bar:
-            crf.fit(images, masks, lambda weights, seen: bar.update(seen - bar.n))
+        with batch.progress(None, "image") as bar:
+            crf.fit(images, masks, lambda _, seen: bar is None or bar.update(seen - bar.n))
     except ExampleError as error:
         raise InputError(f"{pairs[error.index].paths[error.in_image]}: {error.cause}") from None
     target.write(to_toml(crf.model_).encode(), overwrite=batch.overwrite)
     wrong = 100 * (1 - crf.score(images, masks))
-    log.info(f"wrote {output}; it gets {wrong:.2f}% of the training pixels wrong")
+    log.info(f"Wrote {output}; it gets {wrong:.2f}% of the training pixels wrong")
 
 
 def _configured(name: str, settings: dict[str, Any]) -> Any:
@@ -168,36 +148,6 @@ def _configured(name: str, settings: dict[str, Any]) -> Any:
     for key in given.keys() - vars(optimizer).keys():
         raise InputError(f'`{key}=` is for `optimizer="sgd"` or `optimizer="smd"`, not {name}')
     return replace(optimizer, **given)
-
-
-def _read_examples(
-    pairs: list[Pair],
-    engine: KumarHebert,
-    colors: np.ndarray | None,
-    feature_options: FeatureOptions,
-    batch: Batch,
-) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """Return the features and the masks of all the pairs, or exit with every file's problem."""
-    headers = dict(batch.map(lambda pair: open_image(pair.paths[1]), pairs))
-    batch.check()
-    pixels = sum(math.prod(header.shape) for header in headers.values())
-    check_memory(engine, min(header.bands for header in headers.values()), pixels, TRAIN_ON_LESS)
-
-    def read(pair: Pair, channels: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-        mask = read_mask(pair.paths[0], colors)
-        with naming(pair.paths[0]):
-            mask = as_mask(mask)
-        image = read_features(headers[pair], feature_options, size=mask.shape, channels=channels)
-        return image, mask
-
-    examples = dict(batch.map(read, pairs))
-    batch.check()
-    # Grey pictures among colour ones are read again, as colour. Other mixtures fail here.
-    channels = max(len(image) for image, _ in examples.values())
-    narrow = [pair for pair, (image, _) in examples.items() if len(image) < channels]
-    examples.update(batch.map(partial(read, channels=channels), narrow))
-    batch.check()
-    return [image for image, _ in examples.values()], [mask for _, mask in examples.values()]
 
 
 @grid.command(short_help="Label images or arrays with a trained model.")
@@ -209,11 +159,7 @@ def _read_examples(
     type=options.OUTPUT_FOLDER,
     help="Also write (2,H,W) probabilities here, as .npy, for spcrf refine.",
 )
-@click.option(
-    "--mask-format",
-    type=click.Choice(MASK_FORMATS),
-    help="How to store masks; binary is 0/255.  [default: palette; tiff for a GeoTIFF]",
-)
+@options.mask_format_option
 @_with_feature_options
 @options.cluster_batch_options
 def predict(
@@ -236,30 +182,7 @@ def predict(
     source = Source(features, IMAGE_EXTENSIONS, "features")
     pairs = batch.pair(source, exclude=list(folders.values()))
     settings = {"grid": to_toml(model), "mask_format": mask_format, **asdict(feature_options)}
-    batch.make(partial(_predict_one, model, mask_format, feature_options), pairs, folders, settings)
-
-
-def _predict_one(
-    model: GridModel,
-    mask_format: str | None,
-    feature_options: FeatureOptions,
-    pair: Pair,
-    threads: int,
-) -> Products:
-    image = open_image(pair.paths[0])
-    pixels = math.prod(image.shape)
-    check_size(pixels * image.bands)
-    strip = min(pixels * bytes_per_pixel(model.features, model.channels), STRIP_BYTES)
-    with reserve(lambda threads: 2 * strip + BYTES_PER_VALUE * pixels * image.bands):
-        features = read_features(image, feature_options, channels=model.channels)
-        second = model.probability(features, channel_axis=0)
-    valid = ~np.ma.getmaskarray(features[0]) if np.ma.is_masked(features) else None
-    mask_format = mask_format or ("tiff" if image.geo_tags else "palette")
-    mask = encode_mask(second >= 0.5, 2, mask_format, valid=valid, tiff_tags=image.geo_tags)
-    return {
-        "mask": (mask, ".tif" if mask_format == "tiff" else ".png"),
-        "probabilities": (np.array([1 - second, second], np.float32), ".npy"),
-    }
+    batch.make(partial(predict_one, model, mask_format, feature_options), pairs, folders, settings)
 
 
 grid.add_command(demo)

@@ -49,7 +49,7 @@ def demo(name: str, output: Path, seed: int, overwrite: bool) -> None:
     for method, labels in result.labelings.items():
         click.echo(f"{method:<20}{result.error(labels):9.2f}")
     target.write(_figure(result, output.suffix[1:]), overwrite=overwrite)
-    log.info(f"wrote {output}")
+    log.info(f"Wrote {output}")
 
 
 def _figure(result: demos.Demo, file_format: str) -> bytes:

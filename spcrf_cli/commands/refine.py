@@ -15,10 +15,10 @@ from spcrf.weights import Weights, as_weights
 from spcrf_cli import options
 from spcrf_cli.batch import Batch, Products
 from spcrf_cli.files.images import ImageOptions, encode_image
-from spcrf_cli.files.masks import MASK_FORMATS, encode_mask
+from spcrf_cli.files.masks import mask_file
 from spcrf_cli.files.pairing import Pair
 from spcrf_cli.files.scores import ScoreFileOptions
-from spcrf_cli.inputs import Inputs, Reader, sources
+from spcrf_cli.inputs import Reader, sources
 from spcrf_cli.memory import reserve, zeros
 from spcrf_cli.records import Content
 
@@ -27,11 +27,7 @@ from spcrf_cli.records import Content
 @click.argument("images", type=options.INPUT)
 @click.argument("scores", type=options.INPUT)
 @click.option("-o", "--output", type=options.OUTPUT_FOLDER, required=True, help="Folder for masks.")
-@click.option(
-    "--mask-format",
-    type=click.Choice(MASK_FORMATS),
-    help="[default: palette; tiff for GeoTIFFs and volumes]",
-)
+@options.mask_format_option
 @click.option(
     "--probabilities", type=options.OUTPUT_FOLDER, help="Also write (C, H, W) .npy files here."
 )
@@ -123,7 +119,10 @@ class _Job:
                 threads=fit,
                 out=out,
             )
-            products: dict[str, tuple[Content, str]] = {"mask": self._mask(result, inputs)}
+            mask = mask_file(
+                result.labels, result.classes, self.mask_format, result.valid, inputs.geo_tags
+            )
+            products: dict[str, tuple[Content, str]] = {"mask": mask}
             if self.probabilities:
                 products["probabilities"] = result.probabilities, ".npy"
             if self.overlays:
@@ -132,11 +131,3 @@ class _Job:
                 picture = overlay(colors.values, result.labels, result.valid)
                 products["overlay"] = encode_image(picture)
         return products
-
-    def _mask(self, result: "spcrf.Refinement", inputs: Inputs) -> tuple[bytes, str]:
-        needs_tiff = inputs.geo_tags or result.labels.ndim == 3
-        kind = self.mask_format or ("tiff" if needs_tiff else "palette")
-        content = encode_mask(
-            result.labels, result.classes, kind, valid=result.valid, tiff_tags=inputs.geo_tags
-        )
-        return content, ".tif" if kind == "tiff" else ".png"

@@ -1,4 +1,4 @@
-"""Open .npy, .npz and PyTorch files. Each holds an array, or a dictionary of them."""
+"""Open .npy, .npz, PyTorch and MATLAB files. Each holds an array, or a dictionary of them."""
 
 import pickle
 import zipfile
@@ -14,6 +14,7 @@ from spcrf_cli.files.windows import FileArray, stored_raw
 
 NUMPY_EXTENSIONS = (".npy", ".npz")
 TORCH_EXTENSIONS = (".pt", ".pth")
+ARRAY_EXTENSIONS = (*NUMPY_EXTENSIONS, *TORCH_EXTENSIONS, ".mat")
 
 
 def open_arrays(path: Path, allow_pickle: bool = False) -> Any:
@@ -23,6 +24,10 @@ def open_arrays(path: Path, allow_pickle: bool = False) -> Any:
         return _load_torch(path, allow_pickle)
     if extension == ".npz":
         return _open_npz(path, allow_pickle)
+    if extension == ".mat":
+        from scipy.io import loadmat
+
+        return {name: value for name, value in loadmat(path).items() if np.size(value) > 1}
     with path.open("rb") as file:
         shape, fortran, dtype = _read_header(file)
         if dtype.hasobject:

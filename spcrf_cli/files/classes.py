@@ -34,6 +34,7 @@ _HEADINGS = {
     "g": r"g|green",
     "b": r"b|blue",
 }
+_SUM = r"(?:(?:grand )?totals?|sum):?"
 _MAP_LINE = (
     rf"(?:(?P<first>-?{_NUMBER})(?:(?:-|\.\.)(?P<last>\d+))?|(?P<rest>\*))\s*-?[\s,;:|=>→]+"
     rf"(?:(?P<new>-?{_NUMBER})|void|ignore)(?:{_GAP}(?:#.*|\D*))?"
@@ -156,8 +157,22 @@ def _table_rows(lines: list[str]) -> list[Row] | None:
         if len(columns) > 1 or (top == 0 and delimiter != " "):
             if delimiter == " " and any(len(cells) > len(header) for cells in body):
                 return [_plain_row(_tidy(line)) for line in lines[top + 1 :]]  # names with spaces
-            return [_table_row(cells, columns) for cells in body]
+            return _checked([_table_row(cells, columns) for cells in body], body)
     return None
+
+
+def _checked(rows: list[Row], body: list[list[str]]) -> list[Row]:
+    """Leave out a spreadsheet's line of sums, and refuse other rows that are no class."""
+    is_sum = body and any(re.fullmatch(_SUM, _tidy(cell).lower()) for cell in body[-1])
+    if is_sum and not re.fullmatch(_NUMBER, rows[-1].get("id", "")):
+        rows = rows[:-1]
+    for row, cells in zip(rows, body, strict=False):
+        if not row["name"] or not re.fullmatch(f"-?{_NUMBER}", row.get("id", "0")):
+            raise InputError(
+                f"the row {' '.join(cells)!r} lacks a name or an id; "
+                "if it is not a class, start it with #"
+            )
+    return rows
 
 
 def _table_row(cells: list[str], columns: dict[str, int]) -> Row:

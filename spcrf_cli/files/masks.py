@@ -12,7 +12,7 @@ from spcrf.errors import InputError
 from spcrf.limits import check_pixels
 from spcrf.metrics.labels import UNLABELLED, as_labels, void_for
 from spcrf_cli.errors import reading
-from spcrf_cli.files.arrays import NUMPY_EXTENSIONS, open_arrays, pick_array
+from spcrf_cli.files.arrays import ARRAY_EXTENSIONS, open_arrays, pick_array
 from spcrf_cli.files.images import IMAGE_EXTENSIONS, TIFF_EXTENSIONS
 from spcrf_cli.files.palette import PALETTE
 
@@ -30,10 +30,23 @@ def read_mask(path: Path, colors: np.ndarray | None = None) -> np.ndarray:
     """
     suffix = path.suffix.lower()
     with reading(path, "a mask"):
-        if suffix in NUMPY_EXTENSIONS:
+        if suffix in ARRAY_EXTENSIONS:
             return as_labels(pick_array(open_arrays(path), remedy="save the mask alone"))
         decode = _read_tiff if suffix in TIFF_EXTENSIONS else _read_picture
         return as_labels(decode(path, colors))
+
+
+def mask_file(
+    labels: np.ndarray,
+    classes: int,
+    mask_format: str | None,
+    valid: np.ndarray | None,
+    geo_tags: Sequence[tuple[Any, ...]],
+) -> tuple[bytes, str]:
+    """Return an encoded mask and its extension. The default is PNG, if that loses nothing."""
+    mask_format = mask_format or ("tiff" if geo_tags or labels.ndim == 3 else "palette")
+    content = encode_mask(labels, classes, mask_format, valid=valid, tiff_tags=geo_tags)
+    return content, ".tif" if mask_format == "tiff" else ".png"
 
 
 def encode_mask(
@@ -58,10 +71,10 @@ def encode_mask(
         Georeferencing to carry over.
     """
     if labels.ndim != 2 and mask_format != "tiff":
-        raise InputError('A PNG cannot hold a volume: use `mask_format="tiff"`.')
+        raise InputError('a PNG cannot hold a volume; give `mask_format="tiff"`')
     if mask_format == "binary":
         if classes > 2:
-            raise InputError(f'{classes} classes are not binary: use `mask_format="palette"`.')
+            raise InputError(f'{classes} classes are not binary; give `mask_format="palette"`')
         foreground = labels > 0 if valid is None else (labels > 0) & valid
         return _encode_png(foreground * np.uint8(255))
 
@@ -140,7 +153,7 @@ def _from_jpeg(grey: np.ndarray) -> np.ndarray:
     """Recover a black and white mask from JPEG's ringing, which destroys any other ids."""
     is_clear = (grey < 64) | (grey > 191)
     if is_clear.mean() < 0.99 or 0 < grey.max() < 128:
-        raise InputError("is a JPEG, whose compression changes class ids. Save masks as PNG.")
+        raise InputError("it is a JPEG, whose compression changes class ids; save masks as PNG")
     return (grey > 127) * np.uint8(255)
 
 
@@ -161,8 +174,8 @@ def _from_rgb(rgb: np.ndarray, colors: np.ndarray | None) -> np.ndarray:
         if is_grey:
             return red
         raise InputError(
-            "is a colour picture, not class ids. Give `classes=` a file with a line "
-            "'name R G B' for each class."
+            "it is a colour picture, not class ids; give `classes=` a file with a line "
+            "'name R G B' for each class"
         )
     ids = _look_up(rgb, colors)
     if is_grey and red[ids == UNLABELLED].any():  # ids, saved three times over

@@ -5,7 +5,7 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -55,13 +55,14 @@ def pair_files(
         The first drives: spare files in the others are only counted. Single files pair with each
         other whatever their names, and select their stem from a folder.
     stems
-        Pair these instead. An entry may keep its extension.
+        Pair these instead. An entry may keep its extension and its ending.
     suffixes
         Endings to drop, such as ``_GT``. Where some of a source's names have one, only those count.
     exclude
-        Folders not to search, such as the output.
+        Folders and files to pass over, such as the output.
     """
-    exclude = [*exclude, *(source.root for source in sources)]  # one may lie inside another
+    # One source may lie inside another.
+    exclude = [*exclude, *(source.root for source in sources if source.root.is_dir())]
     found = [_find(source, exclude) for source in sources]
     found = [_without(suffixes, files) or files for files in found]
     single = [source.root.is_file() for source in sources]
@@ -73,10 +74,18 @@ def pair_files(
 
     wanted = set(found[single.index(True) if any(single) else 0])
     if stems is not None:
-        wanted = {_listed(entry, found[0]) for entry in stems}
+        names = {
+            _stem(path, source): stem
+            for source, files in zip(sources, found, strict=True)
+            for stem, paths in files.items()
+            for path in paths
+        } | {stem: stem for stem in found[0]}
+        wanted = {_listed(entry, names) for entry in stems}
     elif not any(single):
         for source, files in zip(sources[1:], found[1:], strict=True):
-            if spare := len(files.keys() - wanted):
+            if wanted.isdisjoint(files):
+                log.info(f"No name matches: {source.root} has {min(files)}, not {min(wanted)}")
+            elif spare := len(files.keys() - wanted):
                 log.info(f"Left out {spare} of the {len(files)} files in {source.root}: no match")
     return [_pair(stem, sources, found) for stem in sorted(wanted)]
 
@@ -93,11 +102,10 @@ def read_list(path: Path) -> list[str]:
 def _find(source: Source, exclude: Collection[Path]) -> Files:
     root, extensions, noun = source
     files: Files = defaultdict(list)
-    paths = [root] if root.is_file() else _walk(root, {folder.resolve() for folder in exclude})
-    depth = len(root.parts) - root.is_file()
+    paths = [root] if root.is_file() else _walk(root, {path.resolve() for path in exclude})
     for path in paths:
         if path.suffix.lower() in extensions:
-            files[_normalize("/".join((*path.parts[depth:-1], path.stem)))].append(path)
+            files[_stem(path, source)].append(path)
     if not files:
         raise FileError(f"{root}: found no {noun}; expected {', '.join(sorted(extensions))}")
     return dict(files)
@@ -105,15 +113,20 @@ def _find(source: Source, exclude: Collection[Path]) -> Files:
 
 def _walk(folder: Path, skipped: set[Path]) -> Iterator[Path]:
     """Yield the visible files. Links are followed, except back to a folder above."""
-    skipped = skipped | {folder.resolve()}
+    here = folder.resolve()
+    skipped = skipped | {here}
     with os.scandir(folder) as entries:
         visible = [(e.name, e.is_dir()) for e in entries if not e.name.startswith(".")]
     for name, is_folder in visible:
         path = folder / name
-        if not is_folder:
-            yield path
-        elif path.resolve() not in skipped:
+        if is_folder and path.resolve() not in skipped:
             yield from _walk(path, skipped)
+        elif not is_folder and here / name not in skipped:
+            yield path
+
+
+def _stem(path: Path, source: Source) -> str:
+    return _normalize("/".join((*path.parts[len(source.root.parts) : -1], path.stem)))
 
 
 def _normalize(stem: str) -> str:
@@ -155,10 +168,9 @@ def _align(found: list[Files], sources: Sequence[Source], index: int) -> None:
             return
 
 
-def _listed(entry: str, files: Files) -> str:
-    stem = _normalize(entry).replace("\\", "/").removeprefix("./")
-    bare = stem.rpartition(".")[0]
-    return bare if stem not in files and bare in files else stem
+def _listed(entry: str, stems: Mapping[str, str]) -> str:
+    name = _normalize(entry).replace("\\", "/").removeprefix("./")
+    return stems.get(name) or stems.get(name.rpartition(".")[0]) or name
 
 
 def _pair(stem: str, sources: Sequence[Source], found: Sequence[Files]) -> Pair:

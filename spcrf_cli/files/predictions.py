@@ -10,12 +10,12 @@ import numpy as np
 import spcrf
 from spcrf.metrics.labels import from_two_tone, is_two_tone
 from spcrf.scores import Scores
+from spcrf.scores.kinds import scan
 from spcrf.tiling import peak_bytes
-from spcrf_cli.files.arrays import TORCH_EXTENSIONS
+from spcrf_cli.files.arrays import ARRAY_EXTENSIONS
 from spcrf_cli.files.images import TIFF_EXTENSIONS
 from spcrf_cli.files.masks import MASK_SUFFIXES
 from spcrf_cli.files.scores import (
-    ARRAY_EXTENSIONS,
     WITNESSES,
     Decision,
     ScoreFileOptions,
@@ -25,7 +25,7 @@ from spcrf_cli.files.scores import (
 from spcrf_cli.files.truth import TruthFolder, readable
 from spcrf_cli.memory import reserve
 
-PREDICTION_EXTENSIONS = (*MASK_SUFFIXES, *TORCH_EXTENSIONS)
+PREDICTION_EXTENSIONS = {*MASK_SUFFIXES, *ARRAY_EXTENSIONS}
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class MaskFolder:
     two_tone: bool
     classes = None
 
-    def read(self, path: Path, shape: tuple[int, ...]) -> np.ndarray:
+    def read(self, path: Path, truth: np.ndarray, void: int) -> np.ndarray:
         mask = self.truth.read(path)
         return from_two_tone(mask) if self.two_tone else mask
 
@@ -45,13 +45,19 @@ class ScoreFolder:
     decision: Decision
     classes: int | None
 
-    def read(self, path: Path, shape: tuple[int, ...]) -> np.ndarray:
+    def read(self, path: Path, truth: np.ndarray, void: int) -> np.ndarray:
         """Return the network's own labels, exactly as `refine` starts from them."""
-        scores = open_scores(path, self.options).read(shape, self.decision)
-        blank, spacing = np.zeros(shape, np.uint8), [1] * len(shape)
+        file, shape = open_scores(path, self.options), truth.shape
+        scores = file.read(shape, self.decision)
         with reserve(lambda _: peak_bytes(shape, len(scores.ids), bands=1)):
+            blank = np.zeros(shape, np.uint8)
+            if scores.shape[1:] == shape:
+                # A NaN that neither the file nor the truth explains stays an error.
+                gaps = np.concatenate([np.isnan(rows[0]) for _, rows in scan(scores.source)])
+                gaps &= file.declares_nodata | (truth == void) | (truth < 0)
+                blank = np.ma.masked_array(blank, gaps)
             return spcrf.refine(
-                blank, scores, model="densecrf", iterations=0, spacing=spacing
+                blank, scores, model="densecrf", iterations=0, spacing=[1] * len(shape)
             ).labels
 
 
@@ -59,7 +65,7 @@ Predictions = MaskFolder | ScoreFolder
 
 
 def open_predictions(
-    files: Sequence[tuple[Path, Path]], truth: TruthFolder, options: ScoreFileOptions
+    root: Path, files: Sequence[tuple[Path, Path]], truth: TruthFolder, options: ScoreFileOptions
 ) -> Predictions:
     """Decide what a folder holds, from pairs of a prediction and its truth."""
     witnesses = files[:: len(files) // WITNESSES or 1]
@@ -78,7 +84,7 @@ def open_predictions(
         counts.add(scores.classes if scores.from_network else options.class_count)
         return scores
 
-    decision = decide(read, files)
+    decision = decide(read, files, str(root))
     return ScoreFolder(options, decision, counts.pop() if len(counts) == 1 else None)
 
 
@@ -89,10 +95,10 @@ def _is_scores(path: Path, truth_path: Path, truth: TruthFolder, options: ScoreF
     if suffix not in (*ARRAY_EXTENSIONS, *TIFF_EXTENSIONS) and not may_be_grey:
         return False
     file = open_scores(path, options)
-    if suffix in TORCH_EXTENSIONS or isinstance(file.content, Mapping):
+    if isinstance(file.content, Mapping):
         return True
     axes = truth.read(truth_path).ndim
-    if file.content.dtype.kind == "f" and sum(side > 1 for side in file.content.shape) > axes:
+    if "float" in str(file.content.dtype) and sum(side > 1 for side in file.content.shape) > axes:
         return True
     try:
         mask = truth.read(path)

@@ -15,7 +15,7 @@ from spcrf import InputError
 from spcrf.limits import check_pixels
 from spcrf.scores import AmbiguousScores, ScoreOptions, Scores, as_scores, is_activation_maps
 from spcrf_cli.errors import FileError, names_an_option, naming, reading
-from spcrf_cli.files.arrays import NUMPY_EXTENSIONS, TORCH_EXTENSIONS, open_arrays, pick_array
+from spcrf_cli.files.arrays import ARRAY_EXTENSIONS, open_arrays, pick_array
 from spcrf_cli.files.images import TIFF_EXTENSIONS, open_image
 from spcrf_cli.files.windows import FileArray
 
@@ -23,7 +23,6 @@ log = logging.getLogger("spcrf")
 
 T = TypeVar("T")
 
-ARRAY_EXTENSIONS = (*NUMPY_EXTENSIONS, *TORCH_EXTENSIONS)
 SCORE_EXTENSIONS = (*ARRAY_EXTENSIONS, *TIFF_EXTENSIONS, ".png")
 
 WHOLE_BYTES = 2**26  # larger scores are read a window at a time
@@ -51,6 +50,7 @@ class ScoreFile:
     content: Any
     options: ScoreOptions
     geo_tags: Sequence[tuple[Any, ...]] = ()
+    declares_nodata: bool = False
 
     def read(self, shape: tuple[int, ...], decision: Decision | None = None) -> Scores:
         """Return the scores for an image of this shape."""
@@ -89,7 +89,7 @@ def open_scores(path: Path, options: ScoreFileOptions) -> ScoreFile:
     return file
 
 
-def decide(read: Callable[[T], Scores], items: Sequence[T]) -> Decision:
+def decide(read: Callable[[T], Scores], items: Sequence[T], what: str = "the scores") -> Decision:
     """Read a few of the items, print what they show, and return it.
 
     Raises
@@ -119,14 +119,18 @@ def decide(read: Callable[[T], Scores], items: Sequence[T]) -> Decision:
         kinds = ["logits"]
     layout = f", classes {' or '.join(axes)}" if axes else ""
     reading_as = "activation maps (see --background)" if has_maps else " or ".join(kinds) + layout
-    log.info(f"Reading the scores as {reading_as}")
+    log.info(f"Reading {what} as {reading_as}")
     return Decision(*(found[0] if len(found) == 1 else None for found in (kinds, axes)))
 
 
 def _open_arrays(path: Path, options: ScoreFileOptions) -> ScoreFile:
     content = open_arrays(path, options.allow_pickle)
     if not is_activation_maps(content):
-        return ScoreFile(path, pick_array(content, options.key), options)
+        array = pick_array(content, options.key)
+        if path.suffix.lower() == ".mat" and array.shape[3:] == (1,):
+            # Caffe's DeepLab pads the image, and saves its blobs as (W, H, C, 1).
+            array, options = array.T, replace(options, fit=options.fit or "crop")
+        return ScoreFile(path, array, options)
     if options.key in content:
         content = {"keys": content["keys"], "cam": content[options.key]}
     return ScoreFile(path, content, replace(options, scores_are="probabilities"))
@@ -149,7 +153,9 @@ def _open_tiff(path: Path, options: ScoreOptions) -> ScoreFile:
             return np.where(values == nodata, np.nan, values)
 
         pixels = replace(pixels, read=read)
-    return ScoreFile(path, pixels, options, tiff.geo_tags)
+    if tiff.axes == "ZCYX":  # ImageJ allows no other order
+        pixels = pixels.with_first_axes_swapped()
+    return ScoreFile(path, pixels, options, tiff.geo_tags, nodata is not None)
 
 
 def _open_picture(path: Path, options: ScoreOptions) -> ScoreFile:

@@ -15,7 +15,7 @@ from spcrf import InputError
 from spcrf.metrics import Scorer, Truth, make_scorer
 from spcrf.metrics.evaluation import Void
 from spcrf.metrics.figures import MEAN_RULES
-from spcrf.metrics.labels import LARGEST_ID
+from spcrf.metrics.labels import LARGEST_ID, is_two_tone
 from spcrf_cli import options
 from spcrf_cli.errors import names_an_option, naming
 from spcrf_cli.files.classes import Classes, read_classes, read_label_map
@@ -44,15 +44,21 @@ class TruthFolder:
 
     def scorer(self, paths: Sequence[Path], classes: int | None, **options: Any) -> Scorer:
         """Decide how to score these masks, given as many classes as the predictions show."""
+        label_map = read_label_map(self.label_map_file) if self.label_map_file else None
         scorer = make_scorer(
             readable(self.read, paths),
             void=self.void,
             classes=len(self.classes.names) or classes,
-            label_map=read_label_map(self.label_map_file) if self.label_map_file else None,
+            label_map=label_map,
             **options,
         )
         if scorer.two_tone:
             log.info(f"The masks in {self.root} hold two values: two classes, and no void")
+        elif self.void == "auto" and not label_map and is_two_tone(readable(self.read, paths)):
+            raise InputError(
+                f"{self.root}: its masks hold two values, as for two classes, but there are "
+                f"{scorer.classes}; give --label-map, or --void 255 if that marks unlabelled pixels"
+            )
         # If the first few all ask for an option, say so once.
         errors = []
         for path in paths[:WITNESSES]:

@@ -48,6 +48,13 @@ class FileArray:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[...], dtype)
 
+    def with_first_axes_swapped(self) -> "FileArray":
+        def read(window: Window) -> np.ndarray:
+            return self.read((window[1], window[0], *window[2:])).swapaxes(0, 1)
+
+        shape = (self.shape[1], self.shape[0], *self.shape[2:])
+        return FileArray(self.path, shape, self.dtype, read)
+
 
 def window_shape(window: Window) -> list[int]:
     return [len(range(part.start, part.stop, part.step)) for part in window]

@@ -11,6 +11,7 @@ import pytest
 from spcrf_cli import records
 from spcrf_cli.batch import Batch
 from spcrf_cli.files.pairing import Pair
+from spcrf_cli.workers import CAN_FORK
 from tests.cli.helpers import contents, refine, refusal, run, save, save_scenes, scene
 
 
@@ -108,10 +109,15 @@ def test_a_full_disk_ends_the_batch_and_the_next_run_finishes(monkeypatch, recwa
     assert "5 written" in refine()
 
 
+def die(pair):
+    os._exit(1)
+
+
+@pytest.mark.skipif(not CAN_FORK, reason="needs fork")
 def test_a_dead_worker_process_is_reported():
     pairs = [Pair("a"), Pair("b")]
     with pytest.raises(ChildProcessError, match="a worker died"):
-        list(Batch(jobs=2).map(lambda pair: os._exit(1), pairs, processes=True))
+        list(Batch(jobs=2).map(die, pairs, processes=True))
 
 
 def test_spare_cores_go_to_the_files_that_remain():
@@ -157,3 +163,30 @@ def test_a_setting_that_one_file_cannot_take_leaves_no_stale_mask():
     refine()
     refine("--bands", 2, status=1)
     assert "1.png" not in contents("out")
+
+
+def test_changed_scores_that_cannot_be_paired_leave_no_stale_mask():
+    refine()
+    save("scores/0.npy", scene(9)[1])
+    for stem in "01":
+        save(f"images/{stem}.bmp", scene()[0])
+    refine(status=1)
+    assert sorted(contents("out")) == ["1.png", "2.png", "3.png", "4.png"]
+
+
+def test_the_output_is_a_folder_and_not_a_file():
+    assert "name a folder" in refine(output="mask.png", status=2)
+
+
+def test_a_list_may_keep_the_ending_that_pairing_drops():
+    for path in list(Path("images").iterdir()):
+        path.rename(path.with_stem(f"{path.stem}_rgb"))
+    Path("list.txt").write_text("1_rgb.png\n2_rgb\n3")
+    refine("--list", "list.txt")
+    assert sorted(contents("out")) == ["1.png", "2.png", "3.png"]
+
+
+def test_folders_with_no_name_in_common_show_an_example():
+    Path("images").rename("spare")
+    save("images/city/0.png", scene()[0])
+    assert "images has city/0, not 0" in refine(status=1)

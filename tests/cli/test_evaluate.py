@@ -1,11 +1,13 @@
 import csv
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 from click.testing import CliRunner
 from PIL import Image
 
@@ -220,7 +222,8 @@ def test_volumes():
 
 
 @pytest.mark.parametrize(
-    "options", ["--void sky", "--images truth", "--intervals", "--trimap-widths 0"]
+    "options",
+    ["--void sky", "--images truth", "--intervals", "--trimap-widths 0", "--csv x --html x"],
 )
 def test_wrong_calls(options):
     assert options.split()[0] in run(f"before --truth truth {options}", status=2).stderr
@@ -232,3 +235,58 @@ def test_masks_need_no_heavy_library():
     imported = {line.rpartition("|")[2].strip() for line in log.stderr.splitlines()}
     assert "numpy" in imported
     assert imported.isdisjoint({"numba", "scipy", "cv2", "matplotlib", "tifffile"})
+
+
+def test_a_mask_may_be_a_tensor(extra):
+    torch = extra("torch")
+    torch.save(torch.tensor(SHIFTED).long()[None], "mask.pt")
+    torch.save(torch.tensor(LOGITS), "logits.pt")
+    for result in results("logits.pt mask.pt --truth truth/a.png"):
+        assert result["mean_iou"] == pytest.approx(SHIFTED_IOU)
+
+
+def test_nan_scores_are_void_where_the_file_or_the_truth_has_no_data():
+    logits, truth = LOGITS.copy(), TRUTH.copy()
+    logits[:, 0], truth[0] = np.nan, 255
+    save("nan.npy", logits)
+    save("void.png", truth)
+    nodata = [(42113, "s", 0, "nan", True)]
+    tifffile.imwrite("nan.tif", logits, photometric="minisblack", extratags=nodata)
+    assert results("nan.npy --truth void.png")[0]["mean_iou"] == pytest.approx(SHIFTED_IOU)
+    assert results("nan.tif --truth truth/a.png")[0]["global"] == pytest.approx(100 * 15 / 24)
+    assert "12 of the scores are NaN" in run("nan.npy --truth truth/a.png", status=1).stderr
+
+
+def test_grey_scores_do_not_pass_for_a_mask():
+    grey = np.arange(240).reshape(12, 20)
+    save("grey.png", grey)
+    save("two.png", grey > 127)
+    assert "--scores-are" in run("grey.png --truth two.png", status=2).stderr
+    assert results("grey.png --truth two.png --scores-are probabilities")[0]["mean_iou"] == 100
+
+
+def test_black_and_white_truth_does_not_suit_more_classes():
+    save("white.png", TRUTH * 255)
+    save("three.npy", np.float32([*LOGITS, LOGITS[0] - 9]))
+    assert "two values" in run("three.npy --truth white.png", status=2).stderr
+    assert results("three.npy --truth white.png --void 255")
+
+
+def test_a_file_may_lie_in_the_truth_folder():
+    assert results("truth/a.png --truth truth")[0]["mean_iou"] == 100
+
+
+def test_overlays_and_probabilities_among_the_masks_are_passed_over():
+    save("images/a.png", TRUTH * 200)
+    save("scores/a.npy", LOGITS)
+    command = "refine images scores -o out --probabilities out --overlays out/pictures"
+    assert CliRunner().invoke(cli, command).exit_code == 0
+    assert results("out --truth truth")[0]["global"] > 80
+
+
+def test_names_that_the_terminal_cannot_show_are_escaped():
+    Path("classes.txt").write_text("空\nroad\n", encoding="utf-8")
+    options = "evaluate", "before", "--truth=truth", "--classes=classes.txt", "--per-class"
+    environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    output = subprocess.check_output([sys.executable, "-m", "spcrf_cli", *options], env=environment)
+    assert rb"\u7a7a" in output

@@ -64,17 +64,21 @@ def test_ctrl_c_stops_the_batch():
 
 
 ENDLESS_BATCH = """
-import time
+import signal, time
 from spcrf_cli.batch import Batch, Pair
-pairs = [Pair(str(index)) for index in range(10_000)]
-for _ in Batch(jobs=2).map(lambda pair: time.sleep(0.1), pairs, processes=True):
+signal.signal(signal.SIGINT, signal.SIG_DFL)
+def work(pair):
+    time.sleep(0.01)
+for _ in Batch(jobs=2).map(work, [Pair("a")] * 10_000, processes=True):
     print(flush=True)
 """
 
 
-def test_worker_processes_end_with_a_killed_command():
-    with subprocess.Popen([sys.executable, "-c", ENDLESS_BATCH], stdout=subprocess.PIPE) as process:
+@pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
+def test_worker_processes_end_quietly_with_the_command(name):
+    command, pipe = [sys.executable, "-c", ENDLESS_BATCH], subprocess.PIPE
+    with subprocess.Popen(command, stdout=pipe, stderr=pipe) as process:
         process.stdout.readline()
-        process.kill()
-        process.communicate(timeout=30)  # The pipe stays open while any worker lives.
-    assert process.returncode == -signal.SIGKILL
+        process.send_signal(signal.Signals[name])
+        _, errors = process.communicate(timeout=30)  # The pipes stay open while any worker lives.
+    assert (process.returncode, errors) == (-signal.Signals[name], b"")

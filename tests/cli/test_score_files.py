@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.io
 import tifffile
 from numpy.testing import assert_array_equal
 from PIL import Image
@@ -33,6 +34,7 @@ SAVERS = {
     "nnU-Net": lambda: np.savez_compressed("scores/a", probabilities=PROBABILITIES[:, None]),
     "npz with notes": lambda: np.savez("scores/a", LOGITS, names=["a", "b", "c"], epoch=3),
     "dictionary in npz": lambda: np.savez("scores/a", {"logits": LOGITS}),
+    "MATLAB": lambda: scipy.io.savemat("scores/a.mat", {"scores": LAST, "epoch": 3}),
     "TIFF pages": lambda: tiff(LOGITS),
     "tiled TIFF": lambda: tiff(LAST, planarconfig="contig", tile=(16, 16), compression="lzw"),
     "Raster Vision": lambda: tiff(np.uint8(PROBABILITIES * 255), planarconfig="separate"),
@@ -187,3 +189,24 @@ def test_a_declared_fill_value_does_not_make_logits_of_probabilities():
     tiff(probabilities, **framed)
     assert "as probabilities" in refine()
     assert_array_equal(read_mask(Path("out/a.png"))[2:], TRUTH[2:])
+
+
+def test_caffe_blobs_are_transposed_and_cropped():
+    padded = np.pad(LOGITS, ((0, 0), (0, 17), (0, 5)))
+    scipy.io.savemat("scores/a_blob_0.mat", {"data": padded[None].T})
+    assert_array_equal(refined(), TRUTH)
+
+
+@pytest.mark.parametrize("whole_bytes", [0, 2**26], ids=["by window", "whole"])
+def test_an_imagej_hyperstack_has_its_classes_second(whole_bytes, monkeypatch):
+    monkeypatch.setattr(score_files, "WHOLE_BYTES", whole_bytes)
+    Path("images/a.png").unlink()
+    save("images/a.npy", np.array([IMAGE] * 3))
+    stack = np.array([LOGITS] * 3)
+    tifffile.imwrite("scores/a.tif", stack, imagej=True, metadata={"axes": "ZCYX"})
+    assert_array_equal(refined("--spacing", "1,1,1", "--iterations", 0, name="a.tif"), [ROUGH] * 3)
+
+
+def test_every_choice_is_spelled_as_an_option():
+    save("scores/a.png", ROUGH)
+    assert refusal(status=2).endswith("--scores-are labels, probabilities or logits")

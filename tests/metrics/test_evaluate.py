@@ -194,11 +194,10 @@ def test_the_interval_seldom_finds_a_change_where_there_is_none(rng, images):
 
 def test_two_gains_of_unlike_size_prove_nothing():
     truths = [np.tile([0, 1], size) for size in (5000, 10)]
-    before, after = (
-        evaluate([truth * (np.arange(truth.size) >= n) for truth in truths], truths)
-        for n in (10, 0)
-    )
-    change, low, _ = spcrf.compare(before, after)
+    worse = [
+        truth * (np.arange(truth.size) >= n) for truth, n in zip(truths, (1000, 10), strict=True)
+    ]
+    change, low, _ = spcrf.compare(evaluate(worse, truths), evaluate(truths, truths))
     assert low < 0 < change
 
 

@@ -2,11 +2,9 @@
 
 import io
 import itertools
-import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.datasets import samples
-from benchmarks.harness import print_table
+from benchmarks.harness import print_table, timed
 
 COUNTS = (1_000, 10_000)
 CROP = np.s_[100:148, 100:164]
@@ -39,9 +37,8 @@ def crops(data: Path) -> Iterator[tuple[bytes, bytes]]:
 def refine(folder: Path) -> tuple[float, float]:
     """Return the seconds and the peak MiB of one run."""
     arguments = ("refine", folder / "images", folder / "scores", "-o", folder / "masks", "-q")
-    start = time.perf_counter()
-    peak = subprocess.check_output([sys.executable, "-c", MEASURED, *map(os.fspath, arguments)])
-    return time.perf_counter() - start, int(peak) / 2**20
+    seconds, peak = timed(subprocess.check_output, [sys.executable, "-c", MEASURED, *arguments])
+    return seconds, int(peak) / 2**20
 
 
 def measure(count: int, files: list[tuple[bytes, bytes]]) -> tuple[object, ...]:

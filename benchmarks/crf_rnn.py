@@ -12,7 +12,7 @@ import torch
 import spcrf
 from benchmarks.datasets import Sample, samples
 from benchmarks.harness import print_table
-from spcrf.metrics import Evaluation, Scorer
+from spcrf.metrics import BASIC_FIGURES, FIGURES, Evaluation, Scorer
 from spcrf.parameters import MODELS
 from spcrf.torch import CRF
 from spcrf.weights import Weights, WeightSource
@@ -71,10 +71,9 @@ def report(examples: Iterable[Sample], trained: WeightSource) -> None:
             counts[name].append(scorer.count(labels, truth))
     results = {name: Evaluation(scorer, counts[name]) for name in rows}
 
-    figures = "global", "average", "mean_iou", "trimap_iou"
-    table = [[name, *(result[f] for f in figures)] for name, result in results.items()]
-    changes = (spcrf.compare(results["CRF-RNN"], results["CRF-RNN-HO"], f) for f in figures)
+    table = [[name, *(result[f] for f in BASIC_FIGURES)] for name, result in results.items()]
+    changes = (spcrf.compare(results["CRF-RNN"], results["CRF-RNN-HO"], f) for f in BASIC_FIGURES)
     gains = [f"{change:+.2f} ({low:+.2f} to {high:+.2f})" for change, low, high in changes]
     table += [["HO's gain (95% interval)", *gains], ["The paper's", "-0.2", "+1.5", "+1.1", ""]]
-    header = ["Model", "Global", "Average", "MeanIOU", "Trimap IoU"]
+    header = ["Model", *(FIGURES[name].title for name in BASIC_FIGURES)]
     print_table("CRF-RNN, with and without superpixel terms", header, table)

@@ -14,10 +14,11 @@ from scipy.special import softmax
 import spcrf.pydensecrf
 from benchmarks.datasets import samples
 from benchmarks.harness import print_table, timed
+from benchmarks.reference import PARAMETER_SETS
 
 # Gaussian sxy and compat, bilateral sxy, srgb and compat, and iterations.
-DEEPLAB = 1, 3, 67, 3, 4, 10
-README = 3, 3, 80, 13, 10, 5
+DEEPLAB = *PARAMETER_SETS["1/3 + 67/3/4"].values(), 10
+README = *PARAMETER_SETS["3/3 + 80/13/10"].values(), 5
 
 Program = Callable[[ModuleType], np.ndarray]
 

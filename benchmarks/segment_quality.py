@@ -10,8 +10,8 @@ from PIL import Image
 from scipy import ndimage
 
 import spcrf
+from benchmarks.edison import run_pymeanshift
 from benchmarks.harness import print_table
-from benchmarks.segment_speed import run_pymeanshift
 from spcrf.colors import as_colors
 from spcrf.metrics.bands import label_boundary
 from spcrf.superpixels import bgps

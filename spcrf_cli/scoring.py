@@ -10,6 +10,7 @@ import numpy as np
 
 from spcrf import InputError
 from spcrf.metrics import Counts, Evaluation, Scorer
+from spcrf.metrics.labels import LARGEST_ID
 from spcrf_cli.batch import Batch
 from spcrf_cli.errors import describe, naming
 from spcrf_cli.files.images import IMAGE_EXTENSIONS, ImageOptions, open_image
@@ -134,6 +135,11 @@ class Scoring:
         scorer, last = self._scorer, int(np.flatnonzero(results[0].true_pixels)[-1])
         if scorer.classes or self._truth.void != "auto":
             return
+        if last == LARGEST_ID:
+            raise InputError(
+                f"{self._truth.root}: it holds the id {last}; give --void {last} if that marks "
+                "unlabelled pixels, or --void 255 if it is a class"
+            )
         if last > 1 and not any(result.predicted_pixels[last:].any() for result in results):
             doubt = (
                 f"{self._truth.root}: its last class, {last}, is never predicted; "

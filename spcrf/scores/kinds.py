@@ -40,7 +40,10 @@ def sample(scores: ClassesFirst) -> np.ndarray:
         usable = np.isfinite(values).all(axis=0) & ~is_nodata(values).all(axis=0)
         if usable.any():
             return values[:, usable].astype(np.float32)
-    raise not_finite(scores)
+    if np.isfinite(values).all():
+        raise not_finite(scores)
+    # A tile beyond the survey's edge is all NaN. Reading fails later, if the image has data there.
+    return np.full((scores.shape[0], 1), 1 / scores.shape[0], np.float32)
 
 
 def guess_kind(values: np.ndarray, dtype: np.dtype) -> str:

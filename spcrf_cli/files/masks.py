@@ -142,7 +142,7 @@ def _read_picture(path: Path, colors: np.ndarray | None) -> np.ndarray:
         if picture.format == "JPEG":
             return _from_jpeg(np.asarray(picture.convert("L")))
         values = np.asarray(picture)
-        if picture.mode == "P" and colors is not None:
+        if picture.mode == "P":
             return _from_palette(values, np.reshape(picture.getpalette() or [], (-1, 3)), colors)
     if values.ndim == 2:
         return values
@@ -157,8 +157,17 @@ def _from_jpeg(grey: np.ndarray) -> np.ndarray:
     return (grey > 127) * np.uint8(255)
 
 
-def _from_palette(indices: np.ndarray, palette: np.ndarray, colors: np.ndarray) -> np.ndarray:
+def _from_palette(
+    indices: np.ndarray, palette: np.ndarray, colors: np.ndarray | None
+) -> np.ndarray:
     """Go by colour where an editor or optimiser has reordered the classes' own colours."""
+    if colors is None:
+        if palette[:1].sum() == 3 * 255 and not palette[1:].any():
+            raise InputError(
+                "its palette is white and then black, so either may be class 0; "
+                "give `classes=` a file with a line 'name R G B' for each class"
+            )
+        return indices
     if np.array_equal(palette, PALETTE[: len(palette)]) or indices.max() >= len(palette):
         return indices
     ids = _look_up(palette, colors)

@@ -52,10 +52,8 @@ class ScoreFolder:
         with reserve(lambda _: peak_bytes(shape, len(scores.ids), bands=1)):
             blank = np.zeros(shape, np.uint8)
             if scores.shape[1:] == shape:
-                # A NaN that neither the file nor the truth explains stays an error.
-                gaps = np.concatenate([np.isnan(rows[0]) for _, rows in scan(scores.source)])
-                gaps &= file.declares_nodata | (truth == void) | (truth < 0)
-                blank = np.ma.masked_array(blank, gaps)
+                is_excused = file.declares_nodata | (truth == void) | (truth < 0)
+                blank = np.ma.masked_array(blank, _nodata(scores, is_excused))
             return spcrf.refine(
                 blank, scores, model="densecrf", iterations=0, spacing=[1] * len(shape)
             ).labels
@@ -86,6 +84,18 @@ def open_predictions(
 
     decision = decide(read, files, str(root))
     return ScoreFolder(options, decision, counts.pop() if len(counts) == 1 else None)
+
+
+def _nodata(scores: Scores, is_excused: np.ndarray) -> np.ndarray:
+    """Mark excused NaN, and the pixels in which every probability is zero, as `refine` saves."""
+    sum_to_one = scores.kind == "probabilities" and scores.class_axis
+    gaps = np.zeros_like(is_excused)
+    for start, values in scan(scores.source):
+        rows = slice(start, start + values.shape[1])
+        gaps[rows] = np.isnan(values[0]) & is_excused[rows]
+        if sum_to_one:
+            gaps[rows] |= ~values.any(axis=0)
+    return gaps
 
 
 def _is_scores(path: Path, truth_path: Path, truth: TruthFolder, options: ScoreFileOptions) -> bool:

@@ -290,3 +290,24 @@ def test_names_that_the_terminal_cannot_show_are_escaped():
     environment = os.environ | {"PYTHONIOENCODING": "cp1252"}
     output = subprocess.check_output([sys.executable, "-m", "spcrf_cli", *options], env=environment)
     assert rb"\u7a7a" in output
+
+
+def test_pixels_with_no_probability_are_void():
+    probabilities = np.float32([SHIFTED == 0, SHIFTED == 1])
+    probabilities[:, 0] = 0
+    save("p.npy", probabilities)
+    assert results("p.npy --truth truth/a.png")[0]["global"] == pytest.approx(100 * 15 / 24)
+
+
+def test_the_void_of_16_bit_masks_does_not_pass_for_a_class():
+    save("wide.npy", np.uint16([[255, 900, 65535]] * 2))
+    assert "--void 65535" in run("wide.npy --truth wide.npy", status=2).stderr
+
+
+def test_a_palette_that_starts_with_white_needs_the_colours():
+    picture = Image.fromarray(1 - TRUTH)
+    picture.putpalette([255, 255, 255, 0, 0, 0])
+    picture.save("optimised.png")
+    assert "--classes" in run("after/a.png --truth optimised.png", status=2).stderr
+    Path("classes.txt").write_text("ground 0 0 0\nroof 255 255 255")
+    assert results("after/a.png --truth optimised.png --classes classes.txt")[0]["global"] == 100

@@ -210,3 +210,11 @@ def test_an_imagej_hyperstack_has_its_classes_second(whole_bytes, monkeypatch):
 def test_every_choice_is_spelled_as_an_option():
     save("scores/a.png", ROUGH)
     assert refusal(status=2).endswith("--scores-are labels, probabilities or logits")
+
+
+def test_scores_of_only_nan_need_an_image_without_data():
+    save("scores/a.npy", LOGITS * np.nan)
+    assert "are NaN" in refusal()
+    Path("images/a.png").unlink()
+    save("images/a.npy", IMAGE * np.nan)
+    assert_array_equal(refined(), 255)

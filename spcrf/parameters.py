@@ -1,15 +1,15 @@
 """The one table of parameters, each model's defaults, and the TOML file that stores them."""
 
 import difflib
-import numbers
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .errors import InputError
-from .toml_files import check_format_version, read_toml
+from spcrf.checks import as_number
+from spcrf.errors import InputError
+from spcrf.toml_files import check_format_version, read_toml
 
 FORMAT_VERSION = 1
 DEFAULT_MODEL = "balanced"
@@ -20,22 +20,14 @@ class Parameter:
     """A number with one name as Python keyword, TOML key and (with dashes) option."""
 
     name: str
-    type: type[int] | type[float]
+    type: type
     minimum: float
     maximum: float
     help: str
 
     def check(self, value: Any) -> float:
         """Return the value as this parameter's type, or refuse it."""
-        is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
-        in_range = is_number and self.minimum <= value <= self.maximum
-        if not in_range or (self.type is int and value != int(value)):
-            kind = "a whole number" if self.type is int else "a number"
-            raise InputError(
-                f"{self.name} must be {kind} from {self.minimum:g} to {self.maximum:g}, "
-                f"not {value if is_number else repr(value)}"
-            )
-        return self.type(value)
+        return as_number(value, self.name, self.type, self.minimum, self.maximum)
 
 
 def _sigma(name: str, help: str) -> Parameter:
@@ -100,7 +92,7 @@ MODELS: dict[str, Mapping[str, float]] = {
         "balance_sigma": 12,
         "balance_weight": 5,
         "context_weight": 1.5,
-        "score_weight": 0.4,
+        "score_weight": 0.35,
         "support_weight": 3,
         "iterations": 5,
     },

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .errors import InputError
+from spcrf.errors import InputError
 
 Shape = tuple[int, ...]
 Window = tuple[slice, ...]

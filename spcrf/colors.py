@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from .arrays import Shape, Window, as_array, row_slabs
-from .errors import InputError
-from .limits import check_pixels
+from spcrf.arrays import Shape, Window, as_array, row_slabs
+from spcrf.errors import InputError
+from spcrf.limits import check_pixels
 
 PERCENTILES = (0.5, 99.5)
 SAMPLE_VALUES = 2**21

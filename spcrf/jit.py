@@ -14,6 +14,8 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.extending import overload
 
+import spcrf
+
 # No fast-math: the lattice must round as pydensecrf's does. Kernels ask for fused arithmetic.
 # No runtime: kernels allocate nothing, and its atomic reference counts would sit in inner loops.
 _OPTIONS: Any = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
@@ -61,13 +63,16 @@ class _KernelCache(FunctionCache):
 
 @functools.cache
 def _digest(name: str) -> str:
-    """Hash a module's source together with that of the inlined code that it imports."""
+    """Hash a module's source together with that of the inlined code that it imports.
+
+    Imported constants leave no trace of their module, so the version stands in for them.
+    """
     module = sys.modules[name]
     imported = {
         value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
         for value in vars(module).values()
     }
-    digest = hashlib.sha256(Path(str(module.__file__)).read_bytes())
+    digest = hashlib.sha256(Path(str(module.__file__)).read_bytes() + spcrf.__version__.encode())
     for dependency in sorted(_inlined_modules.intersection(imported) - {name}):
         digest.update(_digest(dependency).encode())
     return digest.hexdigest()

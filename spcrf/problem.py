@@ -1,9 +1,8 @@
 """One image and its scores, solved whole or tile by tile."""
 
 import functools
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -17,10 +16,9 @@ from spcrf.reference import pydensecrf_mean_field
 from spcrf.result import Canvas, Refinement
 from spcrf.scene import Scene, compute_layer, given_layer
 from spcrf.scores import Scores
+from spcrf.threads import in_threads
 from spcrf.tiling import Tile, plan_tiles, tile_pixels
 from spcrf.weights import Weights
-
-T = TypeVar("T")
 
 # With more marginals than this, a tiled image computes them again if they are asked for.
 _KEPT_MARGINALS = 2**24
@@ -45,7 +43,7 @@ class Problem:
         if segments is None:
             models.check_own_layers(model, colors.shape)
             compute = functools.partial(compute_layer, colors=colors, steps=steps)
-            layers = _in_threads(compute, models.LAYERS[model], threads)
+            layers = in_threads(compute, models.LAYERS[model], threads)
         else:
             layers = [given_layer(layer, colors) for layer in segments]
         self.scene = Scene(colors, steps, layers)
@@ -96,7 +94,7 @@ class Problem:
         def solve_again() -> np.ndarray:
             return self.solve(p, engine, canvas.blank_probabilities()).probabilities
 
-        _in_threads(solve_tile, tiles, self.threads)
+        in_threads(solve_tile, tiles, self.threads)
         result = functools.partial(Refinement, labels, canvas.valid, canvas.classes)
         if out is not None:
             return result(lambda: out)
@@ -132,20 +130,6 @@ def _infer(
         return pydensecrf_mean_field(unary, scene, terms, p.iterations)
     built = [scene.term(term) for term in terms]
     return mean_field(unary, built, p.iterations, cliques=scene.cliques(p))
-
-
-def _in_threads(function: Callable[[Any], T], items: Sequence[Any], threads: int) -> list[T]:
-    """Map a function over items. An error or Ctrl-C comes through at once, and cancels the rest."""
-    if min(threads, len(items)) < 2:
-        return [function(item) for item in items]
-    pool = ThreadPoolExecutor(threads)
-    try:
-        futures = [pool.submit(function, item) for item in items]
-        for future in as_completed(futures):
-            future.result()
-        return [future.result() for future in futures]
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
 
 
 def _valid_box(colors: Colors) -> Window:

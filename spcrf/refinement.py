@@ -9,10 +9,11 @@ from spcrf import models
 from spcrf.arrays import relative_steps
 from spcrf.colors import as_colors
 from spcrf.errors import InputError
-from spcrf.parameters import Parameter, ParameterSource, resolve
+from spcrf.parameters import ParameterSource, resolve
 from spcrf.problem import Problem
 from spcrf.result import Refinement
 from spcrf.scores import ScoreOptions, as_scores
+from spcrf.threads import as_threads
 from spcrf.weights import WeightSource, as_weights
 
 
@@ -93,7 +94,7 @@ def refine(
         With the cause and the remedy, for any input that cannot be used or is ambiguous.
     """
     settled = resolve(model, params, **parameters)
-    threads = int(Parameter("`threads=`", int, 1, 4096, "").check(threads))
+    threads = as_threads(threads)
     if segments is not None and not isinstance(segments, Sequence):
         segments = [segments]
     layers = None if segments is None else len(segments)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .errors import InputError
+from spcrf.errors import InputError
 
 T = TypeVar("T")
 

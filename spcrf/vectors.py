@@ -62,6 +62,8 @@ class _Emitter:
         """Return the address that a memory argument and an offset argument name."""
         start, kind = self.values[memory], self.types[memory]
         if isinstance(kind, types.Array):
+            if kind.layout != "C":
+                raise TypeError(f"vectors need a C-ordered array, not {kind}")
             start = self.context.make_array(kind)(self.context, self.builder, start).data
         count = self.context.cast(self.builder, self.values[offset], self.types[offset], types.intp)
         return self.builder.gep(start, [count])
@@ -274,17 +276,11 @@ def _float_function(name: str) -> Any:
 
 absolute = _float_function("fabs")
 rint = _float_function("rint")
-sqrt = _float_function("sqrt")
 
 
 @inline
 def maximum(a: Any, b: Any) -> Any:
     return select(a > b, a, b)
-
-
-@inline
-def minimum(a: Any, b: Any) -> Any:
-    return select(a < b, a, b)
 
 
 @inline

@@ -22,7 +22,9 @@ class FilterBank:
     blurred and sliced, or else what `chunk_lanes` gives.
     """
 
-    def __init__(self, routes: Sequence[Route], labels: int, pixels: int, lanes: int = 0) -> None:
+    def __init__(
+        self, routes: Sequence[Route], labels: int, pixels: int, lanes: int | None = None
+    ) -> None:
         self.labels, self.pixels, self.lanes = labels, pixels, lanes or chunk_lanes(labels)
         chunks = -(-labels // self.lanes)
         shapes = [(chunks, route.neighbours.shape[2], self.lanes) for route in routes]
@@ -32,7 +34,6 @@ class FilterBank:
         self._sums = [aligned(shape, zeroed=True) for shape in shapes]
         self._blurred = [aligned(shape) for shape in shapes]
         self._spare = aligned((max((shape[1] for shape in shapes), default=0), self.lanes))
-        self._old_numbers: Sequence[np.ndarray] = ()
         self.records = np.array(list(map(_record, routes, self._sums, self._blurred)), ROUTE_RECORD)
 
     def splat(self, values: np.ndarray) -> None:
@@ -50,20 +51,21 @@ class FilterBank:
     def slice(self, values: np.ndarray) -> None:
         slice_planes(self.records, self.lanes, self.strip, self.pixels, values)
 
-    def among(self, pixels: np.ndarray) -> "FilterBank":
-        """Return a bank for these pixels alone, with nothing splatted but the same to slice."""
+    def among(self, pixels: np.ndarray) -> tuple["FilterBank", list[np.ndarray]]:
+        """Return a bank for these pixels alone, with nothing splatted but the same to slice.
+
+        Also returns, for each route, the numbers that its vertices have in this bank.
+        """
         parts = [route.among(pixels) for route in self._routes]
         part = FilterBank([route for route, _ in parts], self.labels, len(pixels))
-        part._old_numbers = [numbers for _, numbers in parts]
-        for whole, numbers, blurred in zip(
-            self._blurred, part._old_numbers, part._blurred, strict=True
-        ):
+        vertices = [numbers for _, numbers in parts]
+        for whole, numbers, blurred in zip(self._blurred, vertices, part._blurred, strict=True):
             _take_rows(whole, numbers, blurred)
-        return part
+        return part, vertices
 
-    def absorb(self, part: "FilterBank") -> None:
+    def absorb(self, part: "FilterBank", vertices: Sequence[np.ndarray]) -> None:
         """Add what was splatted into a bank made by `among`."""
-        for whole, numbers, sums in zip(self._sums, part._old_numbers, part._sums, strict=True):
+        for whole, numbers, sums in zip(self._sums, vertices, part._sums, strict=True):
             _add_rows(whole, numbers, sums)
 
 

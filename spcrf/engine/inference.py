@@ -76,6 +76,8 @@ def mean_field(
         ``LABELS`` keeps 99.99% of the exact labels, and the marginals to 1e-3 on average.
         ``MARGINALS`` aims at 1e-3 for every one of them. ``EXACT`` takes no shortcut.
     """
+    if any(term.lattice.points != unary.pixels for term in terms):
+        raise ValueError(f"every lattice must have the scores' {unary.pixels} pixels")
     if iterations == 0:
         terms, cliques = (), ()
     reaches = np.array([term.reach() for term in terms] + [layer.weight for layer in cliques])

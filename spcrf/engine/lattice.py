@@ -13,7 +13,7 @@ from spcrf.engine.routes import Route
 from spcrf.engine.vertices import embed
 
 # Position-only lattices depend on nothing but the image's size, so a few small ones are kept.
-_KEPT_LATTICES = 16
+_KEPT_LATTICES = 12
 _KEPT_PIXELS = 300_000
 
 
@@ -29,7 +29,7 @@ class Normalization(enum.IntEnum):
 class Lattice:
     """The kernel ``exp(-|f_i - f_j|**2 / 2)`` over N points, on the permutohedral lattice.
 
-    It never changes once built, so threads may share it.
+    Once built it only gains cached normalisations, so threads may share it.
 
     Parameters
     ----------
@@ -97,6 +97,8 @@ class Lattice:
         transpose: bool = False,
     ) -> np.ndarray:
         """Apply the kernel, or its transpose, to each row of (K, N) values. Returns float32."""
+        if values.shape[1:] != (self.points,):  # The kernels would run past their buffers.
+            raise ValueError(f"the lattice has {self.points} points, but the values {values.shape}")
         rows = as_planes(values)
         self.filter_planes(rows, normalization, transpose)
         return rows[:, : self.points]
@@ -109,7 +111,7 @@ class Lattice:
     ) -> None:
         """Filter values that are already laid out as `planes`, in place."""
         route = self.route(normalization, transpose=transpose)
-        bank = FilterBank([route], len(rows), self.points, lanes=int(len(rows) == 1))
+        bank = FilterBank([route], len(rows), self.points, lanes=1 if len(rows) == 1 else None)
         bank.splat(rows)
         bank.blur(reverse=transpose)
         bank.slice(rows)

@@ -16,11 +16,13 @@ from spcrf.engine.sweep import Field
 _MIN_PIXELS = 1 << 14
 _MIN_UPDATES = 4
 _MAX_SHARE = 0.55
+# The margins at which the check nearly always passes on real images, for two common models.
+_REACHES, _MARGINS = (7, 13), (6.9, 11.5)
 
 
 def certainty_margin(reach: float) -> float:
     """Return the log-odds from which a pixel seldom comes back, under messages of this size."""
-    return min(1.5 + 0.77 * max(reach, 7), 11.5)
+    return float(np.interp(reach, _REACHES, _MARGINS))
 
 
 def doubtful_pixels(field: Field, margin: float, updates: int) -> np.ndarray | None:
@@ -38,7 +40,7 @@ def finish_among(field: Field, pixels: np.ndarray, updates: int) -> np.ndarray:
     Returns the drift: how far each of the other pixels moved in the last one.
     """
     field.bank.blur()
-    bank = field.bank.among(pixels)
+    bank, vertices = field.bank.among(pixels)
     logits = planes(len(field.logits), len(pixels), zeroed=True)
     bank.slice(logits[:-1])
     logits += take_pixels(field.logits, pixels)
@@ -47,7 +49,7 @@ def finish_among(field: Field, pixels: np.ndarray, updates: int) -> np.ndarray:
     small = Field(logits, take_pixels(field.q, pixels), bank, field.tolerance)
     for done in range(updates - 1):
         small.update(receive=done > 0)
-    field.bank.absorb(bank)
+    field.bank.absorb(bank, vertices)
     for plane, values in zip(field.q, small.q, strict=True):
         plane[pixels] = values[: len(pixels)]
 

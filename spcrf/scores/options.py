@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from spcrf.checks import as_number
 from spcrf.errors import InputError
 from spcrf.limits import MAX_CLASSES
-from spcrf.parameters import Parameter
 
 KINDS = ("probabilities", "logits", "sigmoids", "labels")
 CLASS_AXES = ("first", "last")
@@ -47,7 +47,7 @@ class ScoreOptions:
                 raise InputError(f"`{name}=` must be one of {listed}, not {value!r}")
         for name, kind, low, high in _NUMBERS:
             if (value := getattr(self, name)) is not None:
-                Parameter(f"`{name}=`", kind, low, high, "").check(value)
+                as_number(value, f"`{name}=`", kind, low, high)
         if self.background is not None and self.background_power is not None:
             raise InputError("give `background=` or `background_power=`, not both")
         if self.describes_labels and self.scores_are not in (None, "labels"):

@@ -111,5 +111,7 @@ def refine(
     shape = (checked.classes, *colors.shape)
     if out is not None and (out.shape != shape or out.dtype.kind != "f"):
         raise InputError(f"`out=` must be floats of shape {shape}, not {out.dtype} of {out.shape}")
+    if isinstance(out, np.ndarray) and not out.flags.writeable:
+        raise InputError("`out=` is read-only; open it for writing")
     problem = Problem(settled.model, colors, checked, steps, segments, matrices, threads)
     return problem.solve(settled, engine, out)

@@ -38,7 +38,8 @@ class Refinement:
         this repeats the inference, which ``out=`` avoids.
         """
         probabilities = self._probabilities()
-        del self._probabilities
+        # This lets go of the scores and lattices, and still answers a thread that is close behind.
+        self._probabilities = functools.partial(np.asanyarray, probabilities)
         return probabilities
 
     def __getstate__(self) -> dict[str, Any]:

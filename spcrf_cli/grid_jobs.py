@@ -70,7 +70,10 @@ def predict_one(
         features = read_features(image, feature_options, channels=model.channels)
         second = model.probability(features, channel_axis=0)
     valid = ~np.ma.getmaskarray(features[0]) if np.ma.is_masked(features) else None
+    probabilities = np.array([1 - second, second], np.float32)
+    if valid is not None:
+        probabilities *= valid
     return {
         "mask": mask_file(second >= 0.5, 2, mask_format, valid, image.geo_tags),
-        "probabilities": (np.array([1 - second, second], np.float32), ".npy"),
+        "probabilities": (probabilities, ".npy"),
     }

@@ -1,13 +1,14 @@
 """`spcrf tune`: labelled images to a parameter file."""
 
 import logging
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import click
 
-from spcrf.arrays import relative_steps
+from spcrf.arrays import relative_steps, slabs
 from spcrf.metrics import FIGURES
 from spcrf.models import check_inputs
 from spcrf.parameters import resolve
@@ -128,6 +129,9 @@ class _Loader:
     def check(self, pair: Pair) -> tuple[int | None, int]:
         """Return the number of classes, if the scores show it, and the memory for a trial."""
         sample = self.load(pair)
+        scores = sample.scores.within(sample.colors.valid)
+        for rows in slabs(scores.shape[1], math.prod(scores.shape) // scores.shape[1]):
+            scores[:, rows, *[slice(None)] * (len(scores.shape) - 2)]  # reading checks the values
         size = peak_bytes(sample.colors.shape, len(sample.scores.ids))
         # Lattices are kept from one trial to the next.
         return check_sample(sample, self.weights), 2 * size

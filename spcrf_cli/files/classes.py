@@ -11,6 +11,7 @@ import numpy as np
 from spcrf.errors import InputError
 from spcrf.metrics.labels import LARGEST_ID, UNLABELLED
 from spcrf_cli.errors import reading
+from spcrf_cli.files.text import read_text
 
 Row = dict[str, str]  # a class's "name", and perhaps its "id" and "color", as text
 
@@ -99,10 +100,7 @@ def read_label_map(path: Path) -> dict[int, int]:
 
 def _read_lines(path: Path) -> dict[int, str]:
     """Return the lines that are neither blank nor comments, by number."""
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError("not UTF-8 text; save it as UTF-8") from error
+    text = read_text(path)
     lines = _json_lines(text) if path.suffix.lower() == ".json" else text.splitlines()
     return {
         number: line

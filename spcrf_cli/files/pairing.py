@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from spcrf import InputError
 from spcrf_cli.errors import FileError, reading
+from spcrf_cli.files.text import read_text
 
 log = logging.getLogger("spcrf")
 
@@ -93,7 +94,7 @@ def pair_files(
 def read_list(path: Path) -> list[str]:
     """Read a file of stems, one a line."""
     with reading(path, "UTF-8 text"):
-        lines = path.read_text(encoding="utf-8-sig").splitlines()
+        lines = read_text(path).splitlines()
         if not (entries := [line.strip() for line in lines if line.strip()]):
             raise InputError("the list is empty; give one name a line")
     return entries

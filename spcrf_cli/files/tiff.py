@@ -17,7 +17,6 @@ from spcrf_cli.files.windows import FileArray, Window, stored_raw, window_shape
 # Pixel scale, tie points, transformation, the three lists of GeoKeys, and RPC coefficients.
 GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
 GDAL_NODATA = 42113
-ORIENTATION = 274
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # we report damage ourselves
 
@@ -55,7 +54,7 @@ def open_tiff(path: Path) -> Tiff:
             axes,
             tifffile.PHOTOMETRIC(page.photometric).name,
             page.colormap,
-            int(page.tags.valueof(ORIENTATION, 1)),
+            int(page.tags.valueof("Orientation", 1)),
             float(nodata) if nodata else None,
             tuple(
                 (tag.code, int(tag.dtype), tag.count, tag.value, True)

@@ -104,7 +104,8 @@ def test_a_geotiff_keeps_its_place_and_its_nodata():
     tags = [PIXEL_SCALE, (42113, "s", 0, "-1", True)]
     tifffile.imwrite("images/a.tif", values, photometric="rgb", extratags=tags)
     spcrf(TRAIN)
-    spcrf(PREDICT)
+    spcrf(f"{PREDICT} --probabilities soft")
+    assert not np.load("soft/a.npy")[:, :3].any()
     with tifffile.TiffFile("out/a.tif") as tiff:
         assert tiff.pages[0].tags[PIXEL_SCALE[0]].value == PIXEL_SCALE[3]
         mask = tiff.asarray()

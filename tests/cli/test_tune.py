@@ -2,6 +2,7 @@ import json
 import tomllib
 from pathlib import Path
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -65,3 +66,12 @@ def test_a_file_of_the_users_is_not_replaced():
     Path("tuned.toml").write_text("iterations = 3")
     assert "--overwrite" in run(f"{TUNE} --params tuned.toml", status=2).stderr
     assert Path("tuned.toml").read_text() == "iterations = 3"
+
+
+def test_a_nan_is_found_before_the_search():
+    scores = np.load("scores/3.npy")
+    scores[0, -1, -1] = np.nan
+    save("scores/3.npy", scores)
+    errors = run(TUNE, status=1).stderr
+    assert "3.npy: 1 of the scores is NaN" in errors
+    assert "Tuning" not in errors

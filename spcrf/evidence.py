@@ -9,6 +9,7 @@ import numpy as np
 from spcrf import vectors as v
 from spcrf.engine import Lattice, Normalization, Unary
 from spcrf.engine.layout import BLOCK, planes
+from spcrf.engine.unary import PROBABILITY_FLOOR
 from spcrf.jit import inline, kernel
 from spcrf.scores import Scores
 
@@ -34,7 +35,7 @@ def timidity(scores: Scores) -> float:
     sample = scores[(slice(None), *(slice(0, side, step) for side in size))]
     second, best = np.sort(sample.reshape(len(sample), -1), axis=0)[-2:]
     if scores.kind != "logits":
-        second, best = np.log(np.maximum([second, best], 1e-5))
+        second, best = np.log(np.maximum([second, best], PROBABILITY_FLOOR))
     leads = (best - second)[best > second]  # Nodata pixels are ties.
     # Rounding lets a crop or another resolution of the same scores usually get the same factor.
     lead = round(float(np.percentile(leads, 99))) if leads.size else 0
@@ -69,10 +70,16 @@ class Evidence(Unary):
         self._scores, self._nearby, self._boost = scores, nearby, boost
         self._score_weight, self._support_weight = score_weight, support_weight
 
+    @property
+    def nbytes(self) -> int:
+        return self._scores.nbytes
+
     @functools.cached_property
     def best_odds(self) -> np.ndarray:
-        # No gap between two logits shrinks by more than this power.
-        return self._scores.best_odds ** (self._boost * self._score_weight)
+        # A label that is never first has no support, and those that beat it usually have.
+        odds = self._scores.best_odds
+        handicap = np.where(odds < 1, math.exp(-self._support_weight), 1)
+        return (odds**self._boost * handicap) ** self._score_weight
 
     def logits(self, kept: np.ndarray) -> np.ndarray:
         logits = self._scores.logits(kept)

@@ -15,9 +15,9 @@ from spcrf.engine.splatting import chunk_lanes
 
 # Each attempt drops the labels whose messages could not raise a logit by more than this. Below
 # 1 / e, a label's feedback on itself cannot even triple its probability.
-_MESSAGE_LIMITS = (2.3, 1 / math.e, 0.01)
+_MESSAGE_LIMITS = (3.3, 1 / math.e, 0.01)
 _MAX_ODDS = 0.5
-_FREE_LANE_ODDS = 0.1  # Of the limit: weaker labels are not worth even a spare lane.
+_FREE_LANE_ODDS = 0.4  # Of the limit: weaker labels are not worth even a spare lane.
 
 # A choice fails if the rest could have reached this probability in more than a share of the pixels,
 _CONTENDER, _MAX_CONTENDED = 0.3, 5e-5

@@ -38,7 +38,7 @@ class Accuracy(enum.Enum):
         hard labels spread much of it thinly, which harms the marginals but not the labels.
     """
 
-    LABELS = 1.0, 1e-4, 1.0, 1.0
+    LABELS = 1.0, 1.5e-4, 1.0, 1.0
     MARGINALS = 0.03, 1e-4, 5e-4, 0.02
     EXACT = 0.0, 0.0, 0.0, 0.0
 

@@ -17,7 +17,7 @@ _MIN_PIXELS = 1 << 14
 _MIN_UPDATES = 4
 _MAX_SHARE = 0.55
 # The margins at which the check nearly always passes on real images, for two common models.
-_REACHES, _MARGINS = (7, 13), (6.9, 11.5)
+_REACHES, _MARGINS = (7, 13), (6.0, 10.5)
 
 
 def certainty_margin(reach: float) -> float:
@@ -50,9 +50,6 @@ def finish_among(field: Field, pixels: np.ndarray, updates: int) -> np.ndarray:
     for done in range(updates - 1):
         small.update(receive=done > 0)
     field.bank.absorb(bank, vertices)
-    for plane, values in zip(field.q, small.q, strict=True):
-        plane[pixels] = values[: len(pixels)]
-
     field.update(send=False)
     field.moved[pixels] = 0
     return field.moved[: field.bank.pixels]

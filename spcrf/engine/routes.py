@@ -43,13 +43,14 @@ class Route:
         )
         _take_neighbours(self.neighbours, old_numbers, numbers, neighbours)
         _renumber(vertices.reshape(-1), numbers)
+        before = take_pixels(self.before, pixels)
         route = replace(
             self,
             vertices=vertices,
             weights=weights,
             neighbours=neighbours,
-            before=take_pixels(self.before, pixels),
-            after=take_pixels(self.after, pixels),
+            before=before,
+            after=before if self.after is self.before else take_pixels(self.after, pixels),
         )
         return route, old_numbers
 

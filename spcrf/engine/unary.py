@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 
 from spcrf import vectors as v
-from spcrf.engine.layout import BLOCK, planes, whole_blocks
-from spcrf.engine.memory import aligned
+from spcrf.engine.layout import BLOCK, planes
 from spcrf.jit import inline, kernel
 
 PROBABILITY_FLOOR = 1e-5
@@ -86,7 +85,7 @@ class Unary:
         _share_out(self._rows, *self._row_taps, self._floor, self._row_buffer(), kept, rest, out)
 
     def _row_buffer(self) -> np.ndarray:
-        return aligned((self.classes, whole_blocks(self.shape[-1])), zeroed=True)
+        return planes(self.classes, self.shape[-1])
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:

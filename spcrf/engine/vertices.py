@@ -17,6 +17,7 @@ from spcrf.jit import inline, kernel
 
 _BUCKET = 8
 _LOOKAHEAD = 24
+_CACHED_VERTICES = 1 << 15  # With fewer, the buckets in use stay in the cache without help.
 
 
 def embed(features: np.ndarray, points: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -48,7 +49,7 @@ def embed(features: np.ndarray, points: int) -> tuple[np.ndarray, np.ndarray, np
         )
         expected = max(len(table), count * blocks // block)
 
-    neighbours = aligned((corners, 2, whole_blocks(count)), np.int32, zeroed=True)
+    neighbours = aligned((corners, 2, whole_blocks(count)), np.int32)
     _link_neighbours(table, keys[:count], steps, neighbours)
     return vertices, weights, neighbours
 
@@ -95,8 +96,9 @@ def _embed_blocks(
         simplices.elevate(features, block * BLOCK, scales, position)
         first_key = simplices.locate(position, steps, remainders, ranks)
         simplices.walk_corners(first_key, position, ranks, steps, corner_keys, weights[block])
-        for index in range(corner_keys.size):
-            v.prefetch(table, _bucket(table, corner_keys.flat[index]))
+        if count > _CACHED_VERTICES:
+            for index in range(corner_keys.size):
+                v.prefetch(table, _bucket(table, corner_keys.flat[index]))
         for corner in range(len(steps)):
             # Neighbouring points often share a corner, so look each run up once. Its number spills
             # over the later lanes, and later runs overwrite it.
@@ -119,6 +121,8 @@ def _embed_blocks(
 def _link_neighbours(table: Any, keys: Any, steps: Any, neighbours: Any) -> None:
     for axis in range(len(steps)):
         step, ahead, behind = steps[axis], neighbours[axis, 0], neighbours[axis, 1]
+        for first in range(0, 2 * len(ahead), BLOCK):
+            v.store(neighbours[axis], first, v.broadcast(np.int32(0), BLOCK))
         for number in range(1, len(keys)):
             v.prefetch(table, _bucket(table, keys[min(number + _LOOKAHEAD, len(keys) - 1)] + step))
             ahead[number] = _find(table, keys[number] + step)[1]

@@ -71,11 +71,14 @@ class Scores:
             values = np.ascontiguousarray(values, np.float32)
         if self.valid is not None:
             values = np.where(self.valid[index[1:]], values, np.float32(0))
+        if self.kind == "logits":
+            # A finite sum proves it in one pass. One that overflows proves nothing.
+            if not np.isfinite(np.einsum("i->", values.ravel())) and not np.isfinite(values).all():
+                raise kinds.not_finite(self.source)
+            return values if len(values) > 1 else np.concatenate([np.zeros_like(values), values])
         low, high = float(values.min()), float(values.max())
         if not np.isfinite(low + high):
             raise kinds.not_finite(self.source)
-        if self.kind == "logits":
-            return values if len(values) > 1 else np.concatenate([np.zeros_like(values), values])
         kinds.check_probabilities(low / self.certainty, high / self.certainty, self.kind)
         if self.certainty != 1:
             values = values / np.float32(self.certainty)

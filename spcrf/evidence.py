@@ -18,6 +18,11 @@ _USUAL_LEAD = 10.0
 _MAX_BOOST = 4.0
 _SAMPLE_PIXELS = 4096
 
+# A label is ruled out unless it somewhere has these odds against the best one. Softening would
+# otherwise hand much of each pixel's probability to classes that are not in the picture.
+_CANDIDATE_ODDS = 0.5
+_RULED_OUT = -100.0
+
 # A pixel supports its label above one probability, and is in doubt below another.
 _CONFIDENT = 0.75
 _DOUBTFUL = 0.9
@@ -76,19 +81,19 @@ class Evidence(Unary):
 
     @functools.cached_property
     def best_odds(self) -> np.ndarray:
-        # A label that is never first has no support, and those that beat it usually have.
-        odds = self._scores.best_odds
-        handicap = np.where(odds < 1, math.exp(-self._support_weight), 1)
-        return (odds**self._boost * handicap) ** self._score_weight
+        return (self._scores.best_odds >= _CANDIDATE_ODDS).astype(np.float32)
 
     def logits(self, kept: np.ndarray) -> np.ndarray:
-        logits = self._scores.logits(kept)
+        candidates = self.best_odds > 0
+        logits = self._scores.logits(candidates)
         votes = planes(len(logits), self.pixels)
         _vote(logits, self._boost, votes)
-        shares = self._nearby.filter(votes[:, : self.pixels], Normalization.SYMMETRIC)
-        votes[:, : self.pixels] = shares
+        self._nearby.filter_planes(votes, Normalization.SYMMETRIC)
         _reweigh(logits, votes, self._boost, self._score_weight, self._support_weight)
-        return logits
+        if (kept == candidates).all():
+            return logits
+        # Only the candidates have planes; the last one serves for every label that is ruled out.
+        return logits[[*np.where(candidates, candidates.cumsum() - 1, -1)[kept], -1]]
 
     def share_out(self, rest: np.ndarray, kept: np.ndarray, out: np.ndarray) -> None:
         self._scores.share_out(rest, kept, out)
@@ -122,7 +127,7 @@ def _reweigh(
     """Change logits in place, given the share of each pixel's neighbourhood that cast each vote."""
     last, stride = len(logits) - 1, logits.shape[1]
     for first in range(0, stride, BLOCK):
-        top = _block(logits, last, first) * boost
+        top = v.broadcast(np.float32(_RULED_OUT), BLOCK)
         v.store(logits, last * stride + first, top)
         for label in range(last):
             support = _block(shares, label, first)
@@ -133,5 +138,5 @@ def _reweigh(
 
         undoubted = _HALF_DOUBT / (_block(shares, last, first) + _HALF_DOUBT)
         weight = undoubted * undoubted * (_UNDOUBTED_WEIGHT - score_weight) + score_weight
-        for label in range(len(logits)):
+        for label in range(last):
             v.store(logits, label * stride + first, (_block(logits, label, first) - top) * weight)

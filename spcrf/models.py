@@ -99,7 +99,7 @@ def for_weak_scores(p: Parameters) -> Parameters:
     """
     if p.model != "balanced":
         return p
-    return p.replace(balance_weight=0, context_weight=0, score_weight=1, support_weight=0)
+    return p.replace(balance_weight=0, score_weight=1, support_weight=0)
 
 
 def for_colorfulness(p: Parameters, colorfulness: float) -> Parameters:
@@ -123,8 +123,8 @@ def kernels(p: Parameters, layers: int) -> tuple[Kernel, Kernel, list[Kernel]]:
     )
 
 
-def context_kernel(p: Parameters) -> Kernel:
-    """Return the appearance kernel without its colours."""
+def support_kernel(p: Parameters) -> Kernel:
+    """Return the neighbourhood in which the default model looks for confident pixels."""
     return Kernel(p["appearance_sigma"])
 
 
@@ -145,5 +145,4 @@ def pairwise_terms(p: Parameters, layers: int, weights: Weights | None = None) -
     terms += [(kernel, share * p["segment_ratio"] * appearance_weight) for kernel in segments]
     if p.model == "balanced":
         terms.append((Kernel(p["balance_sigma"]), -p["balance_weight"]))
-        terms.append((context_kernel(p), -p["context_weight"]))
     return [Pairwise(kernel, w, weights is not None) for kernel, w in terms if np.any(w)]

@@ -82,7 +82,7 @@ class Problem:
             if len(tiles) == 1:
                 self._whole = scene, unary
             if weighs_evidence:
-                nearby = scene.lattice(models.context_kernel(p))
+                nearby = scene.lattice(models.support_kernel(p))
                 unary = Evidence(unary, nearby, boost, p["score_weight"], p["support_weight"])
             marginals = _infer(scene, unary, terms, p, engine)
             canvas.paste_labels(tile, marginals, labels)

@@ -10,7 +10,7 @@ from scipy.special import softmax
 import spcrf
 from spcrf import evidence
 from spcrf.colors import Colors
-from spcrf.engine import Lattice, Normalization, Unary
+from spcrf.engine import Accuracy, Lattice, Normalization, Term, Unary, mean_field
 from spcrf.evidence import Evidence, timidity
 from spcrf.models import for_colorfulness
 from spcrf.parameters import resolve
@@ -55,10 +55,24 @@ def test_a_patch_stays_only_if_its_label_is_confident_nearby():
     image[10:30, 10:30], image[30:50, 60:80] = (200, 40, 40), (40, 200, 40)
     foreground = np.full((60, 90), -10, np.float32)
     foreground[10:30, 10:30] = 0.5
-    assert not spcrf.refine(image, foreground).labels.any()
+    assert not spcrf.refine(image, foreground, support_weight=4).labels.any()
     assert spcrf.refine(image, foreground, support_weight=0).labels[20, 20]
     foreground[30:50, 60:80] = 8
-    assert spcrf.refine(image, foreground).labels[20, 20]
+    assert spcrf.refine(image, foreground, support_weight=4).labels[20, 20]
+
+
+def test_labels_that_never_come_close_are_ruled_out_whatever_the_engine_keeps():
+    image, logits, _ = blobs(classes=3)
+    runners_up = [logits.max(axis=0) - gap for gap in (1, 3, 0.5)]
+    scores = np.concatenate([runners_up[:2], logits, runners_up[2:]])
+    probabilities = spcrf.refine(image, scores).probabilities
+    assert (probabilities.max(axis=(1, 2)) > 1e-9).tolist() == [False] * 2 + [True] * 4
+
+    shape = logits.shape[1:]
+    weighed = Evidence(Unary(scores, shape), Lattice.for_image(shape, (9, 9)), 1.5, 0.4, 2)
+    terms = [Term(Lattice.for_image(shape, (2, 2)), 4)]
+    fast, exact = (mean_field(weighed, terms, 5, accuracy=Accuracy[a]) for a in ("LABELS", "EXACT"))
+    np.testing.assert_allclose(fast.probabilities, exact.probabilities, atol=1e-3)
 
 
 def test_scores_without_doubt_stand_even_against_the_image():

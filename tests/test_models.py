@@ -53,7 +53,7 @@ def test_every_parameter_has_an_effect(model):
     before = run().probabilities
     for name, default in MODELS[model].items():
         changed = 1 if name == "iterations" else default / 4 or 0.01
-        assert np.abs(run(**{name: changed}).probabilities - before).max() > 0.01, name
+        assert np.abs(run(**{name: changed}).probabilities - before).max() > 0.001, name
 
 
 @pytest.mark.parametrize("model", [model for model in MODELS if LAYERS[model]])

@@ -21,8 +21,8 @@ class Field:
     """The state of mean field. The bank's vertices always hold the splat of `q`.
 
     `logits` and `q` have a plane for each kept label, and a last one for the rest, which gets no
-    messages. A block of pixels in which nothing would move by more than `tolerance` keeps its old
-    `q` and splats nothing, so the error that this saves time with cannot build up.
+    messages. A block of pixels in which nothing would move by more than `tolerance`, relative to
+    each pixel's top probability, keeps its old `q` and splats nothing, so errors cannot build up.
     """
 
     logits: np.ndarray
@@ -80,7 +80,7 @@ def _sweep(
                 members = range(chunk * lanes, min((chunk + 1) * lanes, labels))
                 change, undecided = _largest_change(rows, scale, q, members, first)
                 block_moved = v.maximum(change, block_moved)
-                to_send[block, chunk] = undecided or v.bits(change > threshold) != 0
+                to_send[block, chunk] = undecided or v.bits(change > scale * threshold) != 0
                 if to_send[block, chunk]:
                     _keep_change(rows, scale, q, members, first)
             v.store(moved, first, block_moved)

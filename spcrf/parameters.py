@@ -123,7 +123,7 @@ class Parameters:
 
     def replace(self, **values: float) -> "Parameters":
         """Return a copy with some values changed."""
-        return resolve(params=self, **values)
+        return resolve(self.model, self, **values)
 
     def to_toml(self) -> str:
         """Return the text of a parameter file. It holds every value, so no default can alter it."""

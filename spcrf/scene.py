@@ -45,8 +45,8 @@ class Scene:
 
     @property
     def nbytes(self) -> int:
-        held = self.colors.values, *self.layers, *self._lattices.values()
-        return sum(item.nbytes for item in held)
+        images = sum(image.nbytes for image in (self.colors.values, *self.layers))
+        return images + sum(lattice.nbytes for lattice in self._lattices.values())
 
     def lattice_arguments(self, kernel: Kernel) -> dict[str, Any]:
         """Return the arguments of `Lattice.for_image`."""

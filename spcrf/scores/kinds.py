@@ -94,7 +94,8 @@ def check_probabilities(low: float, high: float, kind: str) -> None:
 
 def not_finite(scores: ClassesFirst) -> InputError:
     """Describe the scores' NaNs and infinities."""
-    count, first = 0, []
+    count = 0
+    first: list[int] = []
     for row, values in scan(scores):
         bad = ~np.isfinite(values)
         count += int(np.count_nonzero(bad))

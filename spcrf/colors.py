@@ -114,6 +114,7 @@ def as_colors(
     mask = _bands_last(image.mask, ndim) if np.ma.is_masked(image) else None
     valid = _find_valid(pixels, chosen, nodata, mask)
     low: np.ndarray | float
+    gain: np.ndarray | float
     if value_range is not None:
         low, gain = _stated_scale(value_range, pixels[:0, ..., chosen].shape[-1])
     elif pixels.dtype == np.uint8 and valid is None:

@@ -75,10 +75,6 @@ class Evidence(Unary):
         self._scores, self._nearby, self._boost = scores, nearby, boost
         self._score_weight, self._support_weight = score_weight, support_weight
 
-    @property
-    def nbytes(self) -> int:
-        return self._scores.nbytes
-
     @functools.cached_property
     def best_odds(self) -> np.ndarray:
         return (self._scores.best_odds >= _CANDIDATE_ODDS).astype(np.float32)

@@ -1,6 +1,5 @@
 """What each model is: its superpixel layers and its pairwise terms. Nothing here computes."""
 
-import math
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 from spcrf.arrays import Shape, size_text
 from spcrf.errors import InputError
 from spcrf.parameters import Parameters
-from spcrf.superpixels.methods import MOST_PIXELS, VOLUME_METHODS
+from spcrf.superpixels.methods import MOST_PIXELS, check_size
 from spcrf.weights import Weights
 
 
@@ -84,12 +83,14 @@ def check_inputs(model: str, layers: int | None, has_weights: bool, engine: str)
 def check_own_layers(model: str, shape: Shape) -> None:
     """Refuse, before any work, an image on which the model cannot compute its own layers."""
     for method, _ in LAYERS[model]:
-        most = MOST_PIXELS[method]
-        if math.prod(shape) > most or (len(shape) == 3 and method not in VOLUME_METHODS):
+        try:
+            check_size(method, shape)
+        except InputError:  # Its remedy, another method, is not open to a model.
             raise InputError(
                 f"the model {model} segments by {method}, which takes flat images of up to "
-                f"{most:,} pixels, not {size_text(shape)}; give `segments=` made in another way"
-            )
+                f"{MOST_PIXELS[method]:,} pixels, not {size_text(shape)}; "
+                "give `segments=` made in another way"
+            ) from None
 
 
 def for_weak_scores(p: Parameters) -> Parameters:

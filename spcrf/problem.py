@@ -53,11 +53,6 @@ class Problem:
         self._box = _valid_box(colors)
         self._whole: tuple[Scene, Unary] | None = None
 
-    @property
-    def nbytes(self) -> int:
-        """Roughly the memory that is held between solutions."""
-        return sum(part.nbytes for part in self._whole or [self.scene])
-
     def solve(
         self, p: Parameters, engine: str = "numba", out: np.ndarray | None = None
     ) -> Refinement:
@@ -66,8 +61,8 @@ class Problem:
             p = models.for_weak_scores(p)
         weighs_evidence = p.model == "balanced" and p.iterations and self.scores.from_network
         if weighs_evidence:
-            p = models.for_colorfulness(p, self.scene.colors.colorfulness())
-            boost = timidity(self.scores)
+            p = models.for_colorfulness(p, self._colorfulness)
+            boost = self._boost
         canvas, terms = self._canvas, self._terms(p)
         tiles = self._tiles(terms)
         labels = canvas.blank_labels()
@@ -99,6 +94,14 @@ class Problem:
         if out is not None:
             return result(lambda: out)
         return result(functools.partial(canvas.assemble, kept) if keeps_marginals else solve_again)
+
+    @functools.cached_property
+    def _colorfulness(self) -> int:
+        return self.scene.colors.colorfulness()
+
+    @functools.cached_property
+    def _boost(self) -> float:
+        return timidity(self.scores)
 
     def _terms(self, p: Parameters) -> list[models.Pairwise]:
         if not p.iterations:

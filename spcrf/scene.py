@@ -43,11 +43,6 @@ class Scene:
         layers = [layer[window] for layer in self.layers]
         return Scene(self.colors.crop(window), self.steps, layers, origin, self.axes)
 
-    @property
-    def nbytes(self) -> int:
-        images = sum(image.nbytes for image in (self.colors.values, *self.layers))
-        return images + sum(lattice.nbytes for lattice in self._lattices.values())
-
     def lattice_arguments(self, kernel: Kernel) -> dict[str, Any]:
         """Return the arguments of `Lattice.for_image`."""
         sigmas = [kernel.sigma / step for step in self.steps]

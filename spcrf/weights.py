@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 from spcrf.arrays import as_array
 from spcrf.errors import InputError
 from spcrf.toml_files import check_format_version
+from spcrf.torch_files import read_torch
 
 FORMAT_VERSION = 1
 NAMES = ("spatial_ker_weights", "bilateral_ker_weights", "compatibility_matrix")
@@ -110,14 +111,6 @@ def _read_npz(path: Path) -> Mapping[str, Any]:
         return dict(archive)
 
 
-def _read_torch(path: Path) -> Mapping[str, Any]:
-    try:
-        import torch
-    except ImportError as error:
-        raise InputError("reading it needs PyTorch: pip install 'spcrf[torch]'") from error
-    return torch.load(path, map_location="cpu", weights_only=True)
-
-
 def _read_keras(path: Path) -> Mapping[str, Any]:
     import h5py
 
@@ -129,10 +122,10 @@ def _read_keras(path: Path) -> Mapping[str, Any]:
         return {f"{name}:0": file[key][()] for name, key in bare.items() if name.endswith(NAMES)}
 
 
-_READERS = {
+_READERS: dict[str, Callable[[Path], Mapping[str, Any]]] = {
     ".npz": _read_npz,
-    ".pth": _read_torch,
-    ".pt": _read_torch,
+    ".pth": read_torch,
+    ".pt": read_torch,
     ".h5": _read_keras,
     ".hdf5": _read_keras,
 }

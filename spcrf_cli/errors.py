@@ -2,7 +2,7 @@
 
 import errno
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -34,8 +34,10 @@ def describe(error: BaseException) -> str:
     return " ".join(text.splitlines())
 
 
-def names_an_option(error: InputError) -> bool:
-    return " --" in describe(error)
+def raise_if_all_ask_for_an_option(errors: Sequence[InputError]) -> None:
+    """Blame the call, once, where every file that was tried would fail for want of an option."""
+    if errors and all(" --" in describe(error) for error in errors):
+        raise errors[0]
 
 
 def _as_option(keyword: re.Match[str]) -> str:

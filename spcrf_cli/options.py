@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import logging
-import math
 import re
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 import click
 
 from spcrf import InputError
+from spcrf.arrays import relative_steps
 from spcrf.parameters import DEFAULT_MODEL, MODELS, PARAMETERS
 from spcrf.scores import CLASS_AXES, FITS, KINDS
 from spcrf_cli.batch import Batch
@@ -128,8 +128,12 @@ def _parse_ranges(ctx: click.Context, param: click.Parameter, numbers: Any) -> A
 
 
 def _check_spacing(ctx: click.Context, param: click.Parameter, numbers: Any) -> Any:
-    if numbers and (len(numbers) not in (2, 3) or not all(0 < n < math.inf for n in numbers)):
-        raise click.BadParameter("expected a positive number for each axis, such as 2.5,1,1")
+    try:
+        relative_steps(numbers)
+    except InputError:
+        raise click.BadParameter(
+            "expected a positive number for each axis, such as 2.5,1,1"
+        ) from None
     return numbers
 
 

@@ -41,6 +41,8 @@ class Cliques:
 
     def add_segment_unary(self, probabilities: np.ndarray, logits: np.ndarray) -> None:
         """Add the fixed, segment-level part to planes of logits."""
+        if not self.unary_weight:
+            return
         pixels = len(self._ids)
         sums = np.array([np.bincount(self._ids, plane[:pixels]) for plane in probabilities])
         log_means = np.log(np.maximum(sums / np.maximum(self._sizes, 1), _MEAN_PROBABILITY_FLOOR))

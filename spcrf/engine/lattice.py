@@ -128,9 +128,10 @@ class Lattice:
         scales = self._scale(before), self._scale(after)
         return Route(self._vertices, self._weights, self._neighbours, *scales, gain, matrix)
 
-    def density(self) -> np.ndarray:
-        """Return the (N,) response to all ones."""
-        return self.filter(self._scale(0)[:, : self.points])[0]
+    @functools.cached_property
+    def peak_density(self) -> float:
+        """The largest response to all ones."""
+        return float(self.filter(self._scale(0)[:, : self.points]).max())
 
     def _scale(self, power: float) -> np.ndarray:
         """Return one plane: the density to the power of minus `power`."""

@@ -1,7 +1,7 @@
 """Cache-aligned arrays, recycled from one image to the next.
 
-The C allocator gives large blocks back to the system, and faulting them in again would take a
-fifth of the time for a small image. At most 256 MiB waits here for reuse.
+The C allocator gives large blocks back to the system, and faulting them in again is slow beside the
+work on a small image. At most 256 MiB waits here for reuse.
 """
 
 import math

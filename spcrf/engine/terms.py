@@ -31,5 +31,5 @@ class Term:
         """Return roughly the largest message that the term can send, with its sign."""
         reach = float(max(np.ravel(self.weight), key=abs))
         if self.normalization == Normalization.NONE:
-            return reach * float(self.lattice.density().max())
+            return reach * self.lattice.peak_density
         return reach

@@ -55,11 +55,6 @@ class Unary:
             _resize_columns(self._rows, *taps[-1], widened)
             self._rows = _read_only(widened)
 
-    @property
-    def nbytes(self) -> int:
-        """The memory that the scores hold."""
-        return self._rows.nbytes
-
     @functools.cached_property
     def best_odds(self) -> np.ndarray:
         """For each label, its highest probability anywhere relative to that pixel's best label."""

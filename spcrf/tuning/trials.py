@@ -78,7 +78,8 @@ class Trials:
         if truth is None:
             truth = self._scorer.prepare(labels)
             arrays = scores.source.array, labels, truth.labels, *truth.bands.values()
-            size = problem.nbytes + sum(getattr(array, "nbytes", 0) for array in arrays)
+            images = colors.values, *problem.scene.layers
+            size = sum(getattr(array, "nbytes", 0) for array in (*images, *arrays))
             with self._lock:
                 if size <= self._free_bytes:
                     self._free_bytes -= size

@@ -9,6 +9,7 @@ from typing import IO, Any
 import numpy as np
 
 from spcrf import InputError
+from spcrf.torch_files import read_torch
 from spcrf_cli.files.pickles import load_arrays
 from spcrf_cli.files.windows import FileArray, stored_raw
 
@@ -99,11 +100,7 @@ def _member(path: Path, name: str, shape: tuple[int, ...], dtype: np.dtype) -> F
 
 def _load_torch(path: Path, allow_pickle: bool) -> Any:
     try:
-        import torch
-    except ImportError as error:
-        raise InputError("reading it needs PyTorch: pip install 'spcrf[torch]'") from error
-    try:
-        return torch.load(path, map_location="cpu", weights_only=not allow_pickle)
+        return read_torch(path, allow_pickle)
     except pickle.UnpicklingError as error:
         if "Unsupported global" not in str(error) and "unsupported GLOBAL" not in str(error):
             raise ValueError("not a file of tensors") from error

@@ -14,7 +14,7 @@ from PIL import Image
 from spcrf import InputError
 from spcrf.limits import check_pixels
 from spcrf.scores import AmbiguousScores, ScoreOptions, Scores, as_scores, is_activation_maps
-from spcrf_cli.errors import FileError, names_an_option, naming, reading
+from spcrf_cli.errors import FileError, naming, raise_if_all_ask_for_an_option, reading
 from spcrf_cli.files.arrays import ARRAY_EXTENSIONS, open_arrays, pick_array
 from spcrf_cli.files.images import TIFF_EXTENSIONS, open_image
 from spcrf_cli.files.windows import FileArray
@@ -111,8 +111,7 @@ def decide(read: Callable[[T], Scores], items: Sequence[T], what: str = "the sco
         if len(seen) == WITNESSES:
             break
     if not seen:
-        if errors and all(map(names_an_option, errors)):
-            raise errors[0]
+        raise_if_all_ask_for_an_option(errors)
         return Decision()
     kinds, axes = (sorted(set(filter(None, column))) for column in zip(*seen, strict=True))
     if "logits" in kinds and not axes:

@@ -12,7 +12,8 @@ import numpy as np
 import tifffile
 
 from spcrf import InputError
-from spcrf_cli.files.windows import FileArray, Window, stored_raw, window_shape
+from spcrf.arrays import Window
+from spcrf_cli.files.windows import FileArray, stored_raw, window_shape
 
 # Pixel scale, tie points, transformation, the three lists of GeoKeys, and RPC coefficients.
 GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)

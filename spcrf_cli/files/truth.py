@@ -17,7 +17,7 @@ from spcrf.metrics.evaluation import Void
 from spcrf.metrics.figures import MEAN_RULES
 from spcrf.metrics.labels import LARGEST_ID, is_two_tone
 from spcrf_cli import options
-from spcrf_cli.errors import names_an_option, naming
+from spcrf_cli.errors import naming, raise_if_all_ask_for_an_option
 from spcrf_cli.files.classes import Classes, read_classes, read_label_map
 from spcrf_cli.files.masks import MASK_SUFFIXES, read_mask
 from spcrf_cli.files.pairing import Source
@@ -59,7 +59,6 @@ class TruthFolder:
                 f"{self.root}: its masks hold two values, as for two classes, but there are "
                 f"{scorer.classes}; give --label-map, or --void 255 if that marks unlabelled pixels"
             )
-        # If the first few all ask for an option, say so once.
         errors = []
         for path in paths[:WITNESSES]:
             try:
@@ -67,8 +66,7 @@ class TruthFolder:
                 return scorer
             except InputError as error:
                 errors.append(error)
-        if errors and all(map(names_an_option, errors)):
-            raise errors[0]
+        raise_if_all_ask_for_an_option(errors)
         return scorer
 
     def prepare(self, path: Path, scorer: Scorer) -> Truth:

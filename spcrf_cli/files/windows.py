@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 
 from spcrf import InputError
+from spcrf.arrays import Window
 from spcrf_cli.errors import reading
-
-Window = tuple[slice, ...]
 
 MAPPED_BYTES = 2**26  # mapped pages count as resident memory, so few are mapped at once
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from spcrf.engine import Marginals, Unary
+from spcrf.engine.chunks import pack
 from spcrf.engine.lattice import image_features
 from spcrf.errors import InputError
 from spcrf.models import Pairwise
@@ -30,4 +31,4 @@ def pydensecrf_mean_field(
         features = image_features(**scene.lattice_arguments(term.kernel))[:, : unary.pixels]
         crf.addPairwiseEnergy(np.ascontiguousarray(features), float(term.weight))
     planes[:-1, : unary.pixels] = crf.inference(iterations)
-    return Marginals(unary, everything, planes)
+    return Marginals(unary, everything, pack(planes[:-1], unary.pixels), planes[-1])

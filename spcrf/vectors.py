@@ -10,7 +10,7 @@ C-ordered array or a `pointer`, addressed by flat element offset with no bounds 
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -58,19 +58,32 @@ class _Emitter:
         single = self.builder.insert_element(single, number, cgutils.int32_t(0))
         return self.shuffle(single, [0] * vector.lanes)
 
-    def address(self, memory: int, offset: int) -> Any:
-        """Return the address that a memory argument and an offset argument name."""
+    def address(self, memory: int, offset: int | None = None) -> Any:
+        """Return the address that a memory argument and any offset argument name."""
         start, kind = self.values[memory], self.types[memory]
         if isinstance(kind, types.Array):
             if kind.layout != "C":
                 raise TypeError(f"vectors need a C-ordered array, not {kind}")
             start = self.context.make_array(kind)(self.context, self.builder, start).data
+        if offset is None:
+            return start
         count = self.context.cast(self.builder, self.values[offset], self.types[offset], types.intp)
         return self.builder.gep(start, [count])
+
+    def rows(self, width: int, count: int) -> Iterator[Any]:
+        """Yield the addresses of rows, for arguments that start ``table, _, indices, first``."""
+        table, indices = self.address(0), self.address(2, 3)
+        for position in range(count):
+            index = self.builder.load(self.builder.gep(indices, [cgutils.intp_t(position)]))
+            index = self.builder.sext(index, cgutils.intp_t)
+            yield self.builder.gep(table, [self.builder.mul(index, cgutils.intp_t(width))])
 
     def read(self, address: Any, lanes: int) -> Any:
         vector = ir.VectorType(address.type.pointee, lanes)
         return self.builder.load(self.builder.bitcast(address, vector.as_pointer()), align=1)
+
+    def write(self, address: Any, vector: Any) -> None:
+        self.builder.store(vector, self.builder.bitcast(address, vector.type.as_pointer()), align=1)
 
     def call(self, name: str, result: Any, *arguments: Any) -> Any:
         """Call an LLVM intrinsic that is overloaded on the type of its last argument."""
@@ -90,6 +103,22 @@ _primitive: Any = intrinsic(prefer_literal=True)
 
 def _first_vector(*kinds: Any) -> Any:
     return next((kind for kind in kinds if isinstance(kind, Vector)), None)
+
+
+# Lane counts that Python chooses
+
+Width = tuple[bool, ...]
+
+
+def width(lanes: int) -> Width:
+    """Wrap a lane count for a kernel, which is then compiled for each count that it meets."""
+    return (False,) * lanes  # The length of a tuple is part of its type.
+
+
+@_primitive
+def constant(_: Any, wrapped: Any) -> Any:
+    """Return the lane count of a `width`."""
+    return types.literal(len(wrapped))(wrapped), _lowering(lambda e: e.result(len(wrapped)))
 
 
 # Memory
@@ -121,29 +150,20 @@ def load_matrix(_: Any, memory: Any, offset: Any, rows: Any, columns: Any) -> An
 @_primitive
 def store(_: Any, memory: Any, offset: Any, vector: Any) -> Any:
     """Write a vector to consecutive elements of its own type."""
-
-    def emit(e: _Emitter) -> None:
-        target = e.builder.bitcast(e.address(0, 1), e.values[2].type.as_pointer())
-        e.builder.store(e.values[2], target, align=1)
-
     if vector.dtype != memory.dtype:
         return None
-    return types.void(memory, offset, vector), _lowering(emit)
+    return types.void(memory, offset, vector), _lowering(
+        lambda e: e.write(e.address(0, 1), e.values[2])
+    )
 
 
 @_primitive
-def load_rows(
-    _: Any, table: Any, offset: Any, width: Any, indices: Any, first: Any, count: Any
-) -> Any:
-    """Join the rows ``indices[first:first + count]`` of a table that starts at `offset`."""
+def load_rows(_: Any, table: Any, width: Any, indices: Any, first: Any, count: Any) -> Any:
+    """Join the rows ``indices[first:first + count]`` of a table."""
 
     def emit(e: _Emitter) -> Any:
-        start, listed, size = e.address(0, 1), e.address(3, 4), width.literal_value
-        parts = []
-        for position in range(count.literal_value):
-            index = e.builder.load(e.builder.gep(listed, [cgutils.intp_t(position)]))
-            element = e.builder.mul(e.builder.sext(index, cgutils.intp_t), cgutils.intp_t(size))
-            parts.append(e.read(e.builder.gep(start, [element]), size))
+        size = width.literal_value
+        parts = [e.read(row, size) for row in e.rows(size, count.literal_value)]
         while len(parts) > 1:
             size *= 2
             pairs = zip(parts[::2], parts[1::2], strict=True)
@@ -151,7 +171,20 @@ def load_rows(
         return parts[0]
 
     result = Vector(table.dtype, width.literal_value * count.literal_value)
-    return result(table, offset, width, indices, first, count), _lowering(emit)
+    return result(table, width, indices, first, count), _lowering(emit)
+
+
+@_primitive
+def add_to_rows(_: Any, table: Any, width: Any, indices: Any, first: Any, vector: Any) -> Any:
+    """Add floats, a row at a time, to the rows ``indices[first:]``, which may repeat."""
+
+    def emit(e: _Emitter) -> None:
+        size = width.literal_value
+        for number, row in enumerate(e.rows(size, vector.lanes // size)):
+            part = e.shuffle(e.values[4], range(number * size, (number + 1) * size))
+            e.write(row, e.builder.fadd(e.read(row, size), part))
+
+    return types.void(table, width, indices, first, vector), _lowering(emit)
 
 
 @_primitive
@@ -276,6 +309,7 @@ def _float_function(name: str) -> Any:
 
 absolute = _float_function("fabs")
 rint = _float_function("rint")
+sqrt = _float_function("sqrt")
 
 
 @inline
@@ -317,6 +351,29 @@ def total(_: Any, vector: Any) -> Any:
         return e.builder.extract_element(sums, cgutils.int32_t(0))
 
     return vector.dtype(vector), _lowering(emit)
+
+
+def _row_reduction(combine: Callable[[Any, Any, Any], Any]) -> Any:
+    """Define ``function(floats, columns)``, which reduces each row of a row-major matrix."""
+
+    def function(_: Any, vector: Any, columns: Any) -> Any:
+        result = Vector(vector.dtype, vector.lanes // columns.literal_value)
+
+        def emit(e: _Emitter) -> Any:
+            rows = e.values[0]
+            while (size := rows.type.count) > result.lanes:
+                rows = combine(e.builder, *(e.shuffle(rows, range(odd, size, 2)) for odd in (0, 1)))
+            return rows
+
+        return result(vector, columns), _lowering(emit)
+
+    return _primitive(function)
+
+
+row_sums = _row_reduction(lambda builder, a, b: builder.fadd(a, b))
+row_maxima = _row_reduction(
+    lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b)
+)
 
 
 @_primitive

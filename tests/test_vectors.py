@@ -21,7 +21,7 @@ def test_exp_is_accurate_and_never_denormal():
 
 @numba.njit
 def _rearrange(table, indices, out):
-    rows = v.load_rows(table, 0, 4, indices, 0, 16)
+    rows = v.load_rows(table, 4, indices, 0, 16)
     v.store(out, 0, v.transpose(rows, 16))
     v.store(out, 64, v.transpose(v.transpose(rows, 16), 4))
     v.store(out, 128, v.repeat(v.convert(v.lane_numbers(16), np.float32), 4))

@@ -1,16 +1,18 @@
 """Robust P^N Potts cliques in mean field (Kohli, Ladicky and Torr 2009; Vineet et al. 2014)."""
 
-import math
 from typing import Any
 
 import numpy as np
 
+from spcrf import vectors as v
+from spcrf.engine.field import Field
+from spcrf.engine.memory import aligned
 from spcrf.jit import inline, kernel
 
 # Up to this many tolerated pixels, the expected cost is exact; above, a normal approximation.
 _EXACT_LIMIT = 4
 _MEAN_PROBABILITY_FLOOR = 1e-6
-_NEGLIGIBLE = 1e-30  # Smaller probabilities become zero before they turn into slow denormals.
+_NEGLIGIBLE = 1e-15  # Smaller probabilities become zero before they turn into slow denormals.
 
 
 class Cliques:
@@ -39,27 +41,34 @@ class Cliques:
         self._members = np.argsort(self._ids, kind="stable")
         self._limits = np.maximum(1, np.rint(truncation * self._sizes)).astype(np.intp)
 
-    def add_segment_unary(self, probabilities: np.ndarray, logits: np.ndarray) -> None:
-        """Add the fixed, segment-level part to planes of logits."""
+    def add_segment_unary(self, field: Field) -> None:
+        """Add the fixed, segment-level part to the logits."""
         if not self.unary_weight:
             return
-        pixels = len(self._ids)
-        sums = np.array([np.bincount(self._ids, plane[:pixels]) for plane in probabilities])
+        pixels, (count, _, lanes) = field.pixels, field.q.shape
+        labels = [field.rest, *(plane for chunk in field.q for plane in chunk[:pixels].T)]
+        sums = np.array([np.bincount(self._ids, plane) for plane in labels])
         log_means = np.log(np.maximum(sums / np.maximum(self._sizes, 1), _MEAN_PROBABILITY_FLOOR))
         bonus = (log_means - log_means.max(axis=0)) * self.unary_weight * self._sizes
-        logits[:, :pixels] += bonus.astype(np.float32).take(self._ids, axis=1)
+        field.rest_logits[:pixels] += bonus[0].take(self._ids)
+        by_chunk = bonus[1:].reshape(count, lanes, -1).transpose(0, 2, 1)
+        field.logits[:, :pixels] += by_chunk.astype(np.float32, order="C").take(self._ids, axis=1)
 
-    def add_messages(self, q: np.ndarray, logits: np.ndarray) -> None:
+    def add_messages(self, field: Field) -> None:
         """Add the weight times the chance that, without the pixel, the cost is not at its limit."""
-        after = np.empty((self._sizes.max() + 1, _EXACT_LIMIT))
-        before = np.empty(_EXACT_LIMIT)
-        _add_messages(
-            self._members, self._sizes, self._limits, self.weight, q, logits, before, after
-        )
+        lanes, is_exact = field.q.shape[2], self._limits <= _EXACT_LIMIT
+        after = aligned((((self._sizes + 1) * self._limits * is_exact).max(), lanes))
+        before = aligned((_EXACT_LIMIT, lanes))
+        for q, logits in zip(field.q, field.logits, strict=True):
+            _add_messages(
+                v.width(lanes), self._members, self._sizes, self._limits, self.weight,
+                q, logits, before, after,
+            )  # fmt: skip
 
 
 @kernel
 def _add_messages(
+    width: Any,
     members: Any,
     sizes: Any,
     limits: Any,
@@ -69,55 +78,75 @@ def _add_messages(
     before: Any,
     after: Any,
 ) -> None:
-    for label in range(len(q)):
-        start = 0
-        for segment in range(len(sizes)):
-            pixels, limit = members[start : start + sizes[segment]], limits[segment]
-            start += len(pixels)
-            if limit <= _EXACT_LIMIT:
-                _add_exact(pixels, limit, weight, q[label], logits[label], before, after)
-            else:
-                _add_approximate(pixels, limit, weight, q[label], logits[label])
+    lanes, start = v.constant(width), 0
+    for segment in range(len(sizes)):
+        pixels, limit = members[start : start + sizes[segment]], limits[segment]
+        start += len(pixels)
+        if limit <= _EXACT_LIMIT:
+            _add_exact(lanes, pixels, limit, weight, q, logits, before, after)
+        else:
+            _add_approximate(lanes, pixels, limit, weight, q, logits)
+
+
+@inline
+def _row(rows: Any, number: int, lanes: int) -> Any:
+    return v.load(rows, number * lanes, lanes)
 
 
 @inline
 def _add_exact(
-    pixels: Any, limit: int, weight: float, q: Any, logits: Any, before: Any, after: Any
+    lanes: int, pixels: Any, limit: int, weight: float, q: Any, logits: Any, before: Any, after: Any
 ) -> None:
     """Count dissenters before and after each pixel, so that nothing is ever divided out.
 
-    ``before[k]`` is the chance of exactly k among earlier pixels, and ``after[i, k]`` that of at
-    most k from pixel i on.
+    ``before[k]`` is the chance of exactly k among earlier pixels, and ``after[i * limit + k]`` that
+    of at most k from pixel i on.
     """
     for count in range(limit):
-        before[count], after[len(pixels), count] = count == 0, 1
+        v.store(before, count * lanes, v.broadcast(np.float32(count == 0), lanes))
+        v.store(after, (len(pixels) * limit + count) * lanes, v.broadcast(np.float32(1), lanes))
     for index in range(len(pixels) - 1, -1, -1):
-        _include_pixel(after[index + 1], q[pixels[index]], limit, after[index])
-    for index in range(len(pixels)):
-        chance = 0.0
+        agrees = _row(q, pixels[index], lanes)
+        _include_pixel(lanes, after, (index + 1) * limit, index * limit, limit, agrees)
+    for index, pixel in enumerate(pixels):
+        logit = _row(logits, pixel, lanes)
         for count in range(limit):
-            chance += before[count] * after[index + 1, limit - 1 - count]
-        logits[pixels[index]] += weight * chance
-        _include_pixel(before, q[pixels[index]], limit, before)
+            others = _row(after, (index + 2) * limit - 1 - count, lanes)
+            logit += _row(before, count, lanes) * others * weight
+        v.store(logits, pixel * lanes, logit)
+        _include_pixel(lanes, before, 0, 0, limit, _row(q, pixel, lanes))
 
 
 @inline
-def _include_pixel(chances: Any, agrees: float, limit: int, out: Any) -> None:
-    for count in range(limit - 1, -1, -1):
-        chance = chances[count] * agrees + (chances[count - 1] * (1 - agrees) if count else 0)
-        out[count] = chance if chance > _NEGLIGIBLE else 0
+def _include_pixel(lanes: int, chances: Any, old: int, new: int, limit: int, agrees: Any) -> None:
+    """Update `limit` rows of chances, from row `old` on, and write them from row `new` on."""
+    one_fewer = v.broadcast(np.float32(0), lanes)
+    for count in range(limit):
+        same = _row(chances, old + count, lanes)
+        chance = same * agrees + one_fewer * (1 - agrees)
+        v.store(chances, (new + count) * lanes, v.select(chance > _NEGLIGIBLE, chance, 0))
+        one_fewer = same
 
 
 @inline
-def _add_approximate(pixels: Any, limit: int, weight: float, q: Any, logits: Any) -> None:
-    mean = variance = 0.0
+def _add_approximate(
+    lanes: int, pixels: Any, limit: int, weight: float, q: Any, logits: Any
+) -> None:
+    mean = variance = v.broadcast(0.0, lanes)
     for pixel in pixels:
-        mean += 1 - q[pixel]
-        variance += q[pixel] * (1 - q[pixel])
+        agrees = v.convert(_row(q, pixel, lanes), np.float64)
+        mean += 1 - agrees
+        variance += agrees * (1 - agrees)
+    room, spread = v.convert(limit - 0.5 - mean, np.float32), v.convert(variance, np.float32)
     for pixel in pixels:
-        room = limit - 0.5 - (mean - (1 - q[pixel]))
-        twice_variance = 2 * max(variance - q[pixel] * (1 - q[pixel]), 1e-6)
-        if room * room < 16 * twice_variance:
-            logits[pixel] += weight * math.erfc(-room / math.sqrt(twice_variance)) / 2
-        elif room > 0:
-            logits[pixel] += weight
+        own = _row(q, pixel, lanes)
+        deviation = v.sqrt(v.maximum(spread - own * (1 - own), 1e-6))
+        chance = _normal_cdf((room + (1 - own)) / deviation)
+        v.store(logits, pixel * lanes, _row(logits, pixel, lanes) + chance * weight)
+
+
+@inline
+def _normal_cdf(z: Any) -> Any:
+    """A logistic curve that follows it to within 2e-4."""
+    odds = v.exp(0 - v.absolute(z) * (1.5976 + 0.070566 * z * z))
+    return v.select(z < 0, odds, 1) / (1 + odds)

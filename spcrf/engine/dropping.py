@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spcrf.engine.splatting import chunk_lanes
+from spcrf.engine.chunks import fitting_lanes
 
 # Each attempt drops the labels whose messages could not raise a logit by more than this. Below
 # 1 / e, a label's feedback on itself cannot even triple its probability.
@@ -56,7 +56,7 @@ def label_sets(best_odds: np.ndarray, reach: float, slack: float) -> list[LabelS
         odds = math.sqrt(slack) * limit / max(reach - limit, limit / _MAX_ODDS)
         needed = int(np.count_nonzero(best_odds >= odds))
         useful = int(np.count_nonzero(best_odds >= odds * _FREE_LANE_ODDS))
-        counts.add(min(useful, needed + -needed % chunk_lanes(needed)))
+        counts.add(min(useful, needed + -needed % fitting_lanes(needed)))
     sets = []
     for count in sorted(counts - {len(best_odds)}):
         strongest_dropped = float(descending[count])

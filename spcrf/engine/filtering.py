@@ -1,4 +1,4 @@
-"""A Gaussian filter on the lattice is a splat, a blur and a slice. This holds their buffers."""
+"""A Gaussian filter on the lattice is a splat, a blur and a slice. This runs them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,93 +6,110 @@ from typing import Any
 import numpy as np
 
 from spcrf import vectors as v
-from spcrf.engine.blurring import blur, mix_labels
+from spcrf.engine import chunks
+from spcrf.engine.chains import blur
+from spcrf.engine.chunks import load_block
 from spcrf.engine.layout import BLOCK
 from spcrf.engine.memory import aligned
-from spcrf.engine.routes import Route
-from spcrf.engine.splatting import ROUTE_RECORD, STRIP, chunk_lanes, slice_planes, splat_planes
+from spcrf.engine.routes import Route, Terminal
+from spcrf.engine.splatting import RECORD, slice_onto, splat
 from spcrf.jit import kernel
+
+# Routes share a pass over the pixels while their vertices, together, stay in the cache.
+_CACHED_BYTES = 1 << 23
 
 
 class FilterBank:
-    """Filters the same planes along several routes at once, and adds up the results.
+    """Filters chunks of one shape along several routes, and adds up the results.
 
-    Splatting adds to the vertices and blurring leaves those sums intact, so a caller whose
-    values change can splat the changes alone. `lanes` is 1, for a lone plane that is only splatted,
-    blurred and sliced, or else what `chunk_lanes` gives.
+    All passes and chunks take turns in the same memory for vertices, so that it stays cached.
     """
 
-    def __init__(
-        self, routes: Sequence[Route], labels: int, pixels: int, lanes: int | None = None
-    ) -> None:
-        self.labels, self.pixels, self.lanes = labels, pixels, lanes or chunk_lanes(labels)
-        chunks = -(-labels // self.lanes)
-        shapes = [(chunks, route.neighbours.shape[2], self.lanes) for route in routes]
-        self.strip = aligned((STRIP // BLOCK, chunks * self.lanes, BLOCK), zeroed=True)
-        self.to_send = np.ones((STRIP // BLOCK, chunks), bool)
-        self._routes = routes
-        self._sums = [aligned(shape, zeroed=True) for shape in shapes]
-        self._blurred = [aligned(shape) for shape in shapes]
-        self._spare = aligned((max((shape[1] for shape in shapes), default=0), self.lanes))
-        self.records = np.array(list(map(_record, routes, self._sums, self._blurred)), ROUTE_RECORD)
+    def __init__(self, routes: Sequence[Route], lanes: int) -> None:
+        self.routes, self.lanes = routes, lanes
+        groups = _group(routes, _CACHED_BYTES // (4 * lanes))
+        vertices = aligned((max(map(_size, groups)), lanes))
+        self._passes = [_Pass(group, vertices) for group in groups]
 
-    def splat(self, values: np.ndarray) -> None:
-        splat_planes(
-            self.records, self.lanes, self.strip, np.ones_like(self.to_send), self.pixels, values
-        )
-
-    def blur(self, reverse: bool = False) -> None:
-        for route, sums, blurred in zip(self._routes, self._sums, self._blurred, strict=True):
-            blur(route.neighbours, sums, blurred, self._spare, reverse)
-            if route.matrix is not None:
-                transposed = _padded_transpose(route.matrix, self.strip.shape[1])
-                mix_labels(blurred, transposed, np.empty_like(transposed[0]))
-
-    def slice(self, values: np.ndarray) -> None:
-        slice_planes(self.records, self.lanes, self.strip, self.pixels, values)
-
-    def among(self, pixels: np.ndarray) -> tuple["FilterBank", list[np.ndarray]]:
-        """Return a bank for these pixels alone, with nothing splatted but the same to slice.
-
-        Also returns, for each route, the numbers that its vertices have in this bank.
-        """
-        parts = [route.among(pixels) for route in self._routes]
-        part = FilterBank([route for route, _ in parts], self.labels, len(pixels))
-        vertices = [numbers for _, numbers in parts]
-        for whole, numbers, blurred in zip(self._blurred, vertices, part._blurred, strict=True):
-            _take_rows(whole, numbers, blurred)
-        return part, vertices
-
-    def absorb(self, part: "FilterBank", vertices: Sequence[np.ndarray]) -> None:
-        """Add what was splatted into a bank made by `among`."""
-        for whole, numbers, sums in zip(self._sums, vertices, part._sums, strict=True):
-            _add_rows(whole, numbers, sums)
+    def filter(self, values: np.ndarray, out: np.ndarray, base: np.ndarray | None = None) -> None:
+        """Write the filtered values, plus any `base`, to `out`, which may be either of them."""
+        base = out[:, :0] if base is None else base
+        *earlier, (last, last_input) = [(each, each.mix(values)) for each in self._passes]
+        subtotal = aligned(out.shape[1:]) if earlier else out[0]
+        for chunk in range(len(values)):
+            so_far = base[chunk]
+            for each, mixed in earlier:
+                each.run(mixed[chunk], so_far, subtotal)
+                so_far = subtotal
+            last.run(last_input[chunk], so_far, out[chunk])
 
 
-def _record(route: Route, sums: np.ndarray, blurred: np.ndarray) -> tuple[float, ...]:
-    arrays = route.vertices, route.weights, route.before, route.after, sums, blurred
-    corners = route.vertices.shape[1]
-    gain = route.gain / (1 + 2.0 ** (1 - corners))  # The blur's own gain is taken out here.
-    return *(array.ctypes.data for array in arrays), corners, sums.shape[1], gain
+def _group(routes: Sequence[Route], most_vertices: int) -> list[list[Route]]:
+    groups = [[route] for route in routes if route.matrix is not None]
+    plain: list[list[Route]] = []
+    for route in sorted((route for route in routes if route.matrix is None), key=lambda r: r.size):
+        if not plain or _size([*plain[-1], route]) > most_vertices:
+            plain.append([])
+        plain[-1].append(route)
+    return groups + plain or [[]]
 
 
-def _padded_transpose(matrix: np.ndarray, labels: int) -> np.ndarray:
-    return np.ascontiguousarray(np.pad(matrix.T, (0, labels - len(matrix))), np.float32)
+def _size(routes: Sequence[Route]) -> int:
+    return sum(route.size for route in routes)
+
+
+class _Pass:
+    """One splat and one slice for several routes, or for a single one that has a matrix."""
+
+    def __init__(self, routes: Sequence[Route], memory: np.ndarray) -> None:
+        self._width, self._memory = chunks.width(memory), memory[: _size(routes)]
+        self._matrix = routes[0].matrix if routes else None
+        self._mixed: np.ndarray | None = None
+        parts = []
+        for route in routes:
+            parts.append((route, memory[: route.size]))
+            memory = memory[route.size :]
+        self._blurs = [(entries, part) for route, part in parts for entries in route.axes]
+        self._sources = np.array([_record(r.source, part, 1) for r, part in parts], RECORD)
+        self._targets = np.array([_record(r.target, part, r.gain) for r, part in parts], RECORD)
+
+    def mix(self, values: np.ndarray) -> np.ndarray:
+        if self._matrix is None:
+            return values
+        if self._mixed is None:
+            self._mixed = aligned(values.shape)
+        blocks = aligned((2, len(values) * values.shape[2], BLOCK), zeroed=True)
+        _mix(self._width, self._matrix, values, *blocks, self._mixed)
+        return self._mixed
+
+    def run(self, chunk: np.ndarray, base: np.ndarray, out: np.ndarray) -> None:
+        self._memory.fill(0)
+        splat(self._width, self._sources, chunk)
+        for entries, vertices in self._blurs:
+            blur(self._width, entries, vertices)
+        slice_onto(self._width, self._targets, base, out)
+
+
+def _record(terminal: Terminal, buffer: np.ndarray, gain: float) -> tuple[float, ...]:
+    arrays = terminal.vertices, terminal.weights, terminal.scales, buffer
+    return *(array.ctypes.data for array in arrays), terminal.vertices.shape[1], gain
 
 
 @kernel
-def _take_rows(whole: Any, numbers: Any, part: Any) -> None:
-    for chunk in range(len(whole)):
-        for vertex in range(len(numbers)):
-            source, target = whole[chunk, numbers[vertex]], part[chunk, vertex]
-            for lane in range(0, len(source), 4):
-                v.store(target, lane, v.load(source, lane, 4))
-
-
-@kernel
-def _add_rows(whole: Any, numbers: Any, part: Any) -> None:
-    for chunk in range(len(whole)):
-        for vertex in range(len(numbers)):
-            target, source = whole[chunk, numbers[vertex]], part[chunk, vertex]
-            for lane in range(0, len(source), 4):
-                v.store(target, lane, v.load(target, lane, 4) + v.load(source, lane, 4))
+def _mix(width: Any, matrix: Any, values: Any, rows: Any, mixed_rows: Any, out: Any) -> None:
+    """Multiply each pixel's labels by a matrix. The rows are room for a block of each label."""
+    lanes = v.constant(width)
+    for first in range(0, values.shape[1], BLOCK):
+        for chunk in range(len(values)):
+            block = load_block(values[chunk], first, lanes)
+            v.store(rows[chunk * lanes], 0, v.transpose(block, BLOCK))
+        for receiver in range(len(matrix)):
+            total = v.broadcast(np.float32(0), BLOCK)
+            for label in range(len(matrix)):
+                total = v.multiply_add(
+                    v.load(rows[label], 0, BLOCK), matrix[receiver, label], total
+                )
+            v.store(mixed_rows[receiver], 0, total)
+        for chunk in range(len(out)):
+            block = load_block(mixed_rows[chunk * lanes], 0, lanes)
+            v.store(out[chunk], first * lanes, v.transpose(block, lanes))

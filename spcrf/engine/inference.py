@@ -10,18 +10,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from spcrf.engine import narrowing
+from spcrf.engine import chunks, narrowing
 from spcrf.engine.cliques import Cliques
 from spcrf.engine.dropping import LabelSet, label_sets
+from spcrf.engine.field import Field
 from spcrf.engine.filtering import FilterBank
-from spcrf.engine.layout import planes
+from spcrf.engine.layout import as_planes
 from spcrf.engine.marginals import Marginals
-from spcrf.engine.sweep import Field
 from spcrf.engine.terms import Term
 from spcrf.engine.unary import Unary
-
-# A pixel sends nothing until its change could move a neighbour's logit by this much.
-_SETTLED_LOGIT = 2e-3
 
 
 class Accuracy(enum.Enum):
@@ -91,13 +88,12 @@ def mean_field(
 
     # Cliques multiply thousands of probabilities, so they need every change in every pixel.
     slack = 0.0 if cliques else accuracy.slack
-    tolerance = slack * _SETTLED_LOGIT / max(1.0, pull + push)
     margin = narrowing.certainty_margin(pull - push / 2) - math.log(slack) if slack else None
     while True:
-        field = _first_field(unary, choices[0].kept, terms, start, tolerance, send=iterations > 0)
+        field = _first_field(unary, choices[0].kept, terms, start)
         try:
             _iterate(field, choices[0], cliques, iterations, margin, accuracy)
-            return Marginals(unary, choices[0].kept, field.q)
+            return Marginals(unary, choices[0].kept, field.q, field.rest)
         except _LabelsMissing:
             del choices[0]
         except _PixelsDrifted:
@@ -106,22 +102,15 @@ def mean_field(
 
 
 def _first_field(
-    unary: Unary,
-    kept: np.ndarray,
-    terms: Sequence[Term],
-    start: np.ndarray | None,
-    tolerance: float,
-    send: bool,
+    unary: Unary, kept: np.ndarray, terms: Sequence[Term], start: np.ndarray | None
 ) -> Field:
-    logits = unary.logits(kept)
-    bank = FilterBank([term.route() for term in terms], len(logits) - 1, unary.pixels)
-    field = Field(logits, planes(len(logits), unary.pixels, zeroed=True), bank, tolerance)
-    if start is None:
-        field.update(receive=False, send=send)
-    else:
-        field.q[:-1, : unary.pixels] = start.reshape(unary.classes, -1)
-        bank.splat(field.q[:-1])
-    return field
+    planes, pixels = unary.logits(kept), unary.pixels
+    logits, rest_logits = chunks.pack(planes[:-1], pixels, spare=-np.inf), planes[-1].copy()
+    del planes
+    if start is not None:
+        start = chunks.pack(as_planes(start.reshape(unary.classes, -1)), pixels)
+    bank = FilterBank([term.route() for term in terms], logits.shape[2])
+    return Field(logits, rest_logits, pixels, bank, start)
 
 
 def _iterate(
@@ -133,19 +122,19 @@ def _iterate(
     accuracy: Accuracy,
 ) -> None:
     """Run the updates, or raise as soon as a shortcut proves unsafe."""
-    rest, unary_logits = field.q[-1, : field.bank.pixels], field.logits
-    if iterations and not labels.kept.all() and rest.mean() > accuracy.first_rest:
+    if iterations and not labels.kept.all() and field.rest.mean() > accuracy.first_rest:
         raise _LabelsMissing
     for layer in cliques:
-        layer.add_segment_unary(field.q, unary_logits)
+        layer.add_segment_unary(field)
+    unary_logits = field.logits.copy() if cliques else None
 
     for remaining in reversed(range(iterations)):
-        if cliques:
-            field.logits = unary_logits.copy()
+        if unary_logits is not None:
+            field.logits[:] = unary_logits
             for layer in cliques:
-                layer.add_messages(field.q[:-1], field.logits)
-        field.update(send=remaining > 0)
-        if remaining == iterations - 1 and not labels.suffices(rest):
+                layer.add_messages(field)
+        field.update()
+        if remaining == iterations - 1 and not labels.suffices(field.rest):
             raise _LabelsMissing
         pixels = narrowing.doubtful_pixels(field, margin, remaining) if margin else None
         if pixels is not None:
@@ -153,5 +142,5 @@ def _iterate(
             if drift.mean() > accuracy.mean_drift or drift.max() > accuracy.max_drift:
                 raise _PixelsDrifted
             break
-    if iterations > 1 and not labels.suffices(rest):
+    if iterations > 1 and not labels.suffices(field.rest):
         raise _LabelsMissing

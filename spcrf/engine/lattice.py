@@ -7,9 +7,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from spcrf.engine import chunks
 from spcrf.engine.filtering import FilterBank
 from spcrf.engine.layout import BLOCK, as_planes, planes
-from spcrf.engine.routes import Route
+from spcrf.engine.memory import aligned
+from spcrf.engine.routes import Route, Terminal
 from spcrf.engine.vertices import embed
 
 # Position-only lattices depend on nothing but the image's size, so a few small ones are kept.
@@ -78,7 +80,7 @@ class Lattice:
         if valid is not None:
             np.copyto(features[:, :points], stand_in, where=~valid)
         self.points = points
-        self._vertices, self._weights, self._neighbours = embed(features, points)
+        self._vertices, self._weights, self._axes, self._size = embed(features, points)
         self._weights[-1, :, (points - 1) % BLOCK + 1 :] = 0
         if valid is not None:
             self._weights *= np.resize(valid, (len(self._weights), 1, BLOCK))
@@ -87,7 +89,7 @@ class Lattice:
     @property
     def nbytes(self) -> int:
         """The memory that the lattice holds."""
-        arrays = self._vertices, self._weights, self._neighbours, *self._scales.values()
+        arrays = self._vertices, self._weights, *self._axes, *self._scales.values()
         return sum(array.nbytes for array in arrays)
 
     def filter(
@@ -110,40 +112,45 @@ class Lattice:
         transpose: bool = False,
     ) -> None:
         """Filter values that are already laid out as `planes`, in place."""
-        route = self.route(normalization, transpose=transpose)
-        bank = FilterBank([route], len(rows), self.points, lanes=1 if len(rows) == 1 else None)
-        bank.splat(rows)
-        bank.blur(reverse=transpose)
-        bank.slice(rows)
+        route = self.route(normalization)
+        values = chunks.pack(rows, self.points)
+        bank = FilterBank([route.transposed() if transpose else route], values.shape[2])
+        bank.filter(values, values)
+        chunks.unpack(values, np.arange(len(rows)), rows)
 
     def route(
-        self,
-        normalization: Normalization,
-        gain: float = 1.0,
-        matrix: np.ndarray | None = None,
-        transpose: bool = False,
+        self, normalization: Normalization, gain: float = 1.0, matrix: np.ndarray | None = None
     ) -> Route:
         """Describe the normalised filter to the kernels."""
-        before, after = _DENSITY_POWERS[normalization][:: -1 if transpose else 1]
-        scales = self._scale(before), self._scale(after)
-        return Route(self._vertices, self._weights, self._neighbours, *scales, gain, matrix)
+        source, target = (
+            Terminal(self._vertices, self._weights, self._scale(power))
+            for power in _DENSITY_POWERS[normalization]
+        )
+        blur_gain = 1 + 2.0 ** (1 - len(self._axes))
+        return Route(source, self._axes, target, self._size, gain / blur_gain, matrix)
 
     @functools.cached_property
     def peak_density(self) -> float:
         """The largest response to all ones."""
-        return float(self.filter(self._scale(0)[:, : self.points]).max())
+        return float(self._density().max())
+
+    def _density(self) -> np.ndarray:
+        ones = aligned((1, len(self._weights) * BLOCK, chunks.fitting_lanes(1)))
+        ones.fill(1)
+        FilterBank([self.route(Normalization.NONE)], ones.shape[2]).filter(ones, ones)
+        return ones[0, : self.points, 0]
 
     def _scale(self, power: float) -> np.ndarray:
         """Return one plane: the density to the power of minus `power`."""
         if power not in self._scales:
             scale = planes(1, self.points)
             values = scale[0, : self.points]
-            values.fill(1)
             if power:
-                self.filter_planes(scale)
-                values += 1e-20
+                np.add(self._density(), 1e-20, out=values)
                 values **= power
                 np.reciprocal(values, out=values)
+            else:
+                values.fill(1)
             self._scales[power] = scale
         return self._scales[power]
 

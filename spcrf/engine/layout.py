@@ -1,11 +1,8 @@
 """How the engine lays out memory, so that kernels can work on whole vectors."""
 
-from typing import Any
-
 import numpy as np
 
 from spcrf.engine.memory import aligned
-from spcrf.jit import kernel
 
 BLOCK = 16
 """Kernels take this many consecutive pixels, or vertices, at a time."""
@@ -36,13 +33,4 @@ def as_planes(values: np.ndarray) -> np.ndarray:
 
 def take_pixels(rows: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """Copy some of the pixels of `planes` into new ones."""
-    taken = planes(len(rows), len(pixels))
-    _take_columns(rows, pixels, taken)
-    return taken
-
-
-@kernel
-def _take_columns(rows: Any, columns: Any, out: Any) -> None:
-    for row in range(len(rows)):
-        for place in range(len(columns)):
-            out[row, place] = rows[row, np.uintp(columns[place])]
+    return as_planes(rows.take(pixels, axis=1))

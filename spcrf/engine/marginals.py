@@ -6,24 +6,28 @@ from typing import Any
 import numpy as np
 
 from spcrf import vectors as v
-from spcrf.engine.layout import BLOCK, whole_blocks
+from spcrf.engine import chunks
+from spcrf.engine.chunks import load_block
+from spcrf.engine.layout import BLOCK, as_planes
 from spcrf.engine.memory import aligned
 from spcrf.engine.unary import Unary
 from spcrf.jit import kernel
 
 
 class Marginals:
-    """Each pixel's distribution over the labels."""
+    """Each pixel's distribution: chunks `q` for the labels of the mask `kept`, and the rest."""
 
-    def __init__(self, unary: Unary, kept: np.ndarray, q: np.ndarray) -> None:
-        self._unary, self._kept, self._q = unary, kept, q
+    def __init__(self, unary: Unary, kept: np.ndarray, q: np.ndarray, rest: np.ndarray) -> None:
+        self._unary, self._kept, self._q, self._rest = unary, kept, q, rest
 
     @functools.cached_property
     def labels(self) -> np.ndarray:
         """The most probable labels, as uint8, or uint16 past 256 classes."""
-        unary = self._unary
-        best = np.empty(whole_blocks(unary.pixels), np.int32)
-        _best_labels(self._q, np.flatnonzero(self._kept).astype(np.int32), best)
+        unary, q = self._unary, self._q
+        ids = np.full((len(q), 1, q.shape[2]), np.inf, np.float32)
+        ids.flat[: np.count_nonzero(self._kept)] = np.flatnonzero(self._kept)
+        best = aligned(q.shape[1:2])
+        _best_labels(chunks.width(q), q, ids.repeat(BLOCK, axis=1), best)
         return (
             best[: unary.pixels].astype(np.min_scalar_type(unary.classes - 1)).reshape(unary.shape)
         )
@@ -31,21 +35,23 @@ class Marginals:
     @functools.cached_property
     def probabilities(self) -> np.ndarray:
         """The (C, *shape) float32 marginals."""
-        unary, q = self._unary, self._q[:, : self._unary.pixels]
+        unary = self._unary
         out = aligned((unary.classes, unary.pixels))
-        out[self._kept] = q[:-1]
+        chunks.unpack(self._q, np.flatnonzero(self._kept), out)
         if not self._kept.all():
-            unary.share_out(self._q[-1], self._kept, out)
+            unary.share_out(as_planes(self._rest[None])[0], self._kept, out)
         return out.reshape(unary.classes, *unary.shape)
 
 
 @kernel
-def _best_labels(q: Any, ids: Any, out: Any) -> None:
-    """Write the id of each pixel's most probable plane. The first wins a tie."""
+def _best_labels(width: Any, q: Any, ids: Any, out: Any) -> None:
+    """Write the id of each pixel's most probable lane. The lowest wins a tie."""
+    lanes = v.constant(width)
     for first in range(0, len(out), BLOCK):
-        top, best = v.load(q, first, BLOCK), v.broadcast(ids[0], BLOCK)
-        for label in range(1, len(ids)):
-            value = v.load(q, label * q.shape[1] + first, BLOCK)
-            best = v.select(value > top, ids[label], best)
-            top = v.maximum(value, top)
-        v.store(out, first, best)
+        top, best = load_block(q[0], first, lanes), load_block(ids[0], 0, lanes)
+        for chunk in range(1, len(q)):
+            values = load_block(q[chunk], first, lanes)
+            best = v.select(values > top, load_block(ids[chunk], 0, lanes), best)
+            top = v.maximum(values, top)
+        is_top = top == v.repeat(v.row_maxima(top, lanes), lanes)
+        v.store(out, first, 0 - v.row_maxima(v.select(is_top, 0 - best, -np.inf), lanes))

@@ -6,11 +6,18 @@ shows whether those that were held still should have been.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from spcrf.engine.layout import planes, take_pixels
-from spcrf.engine.sweep import Field
+from spcrf import vectors as v
+from spcrf.engine import chunks
+from spcrf.engine.chunks import load_block, prefetch_ahead
+from spcrf.engine.field import Field
+from spcrf.engine.filtering import FilterBank
+from spcrf.engine.layout import BLOCK, take_pixels
+from spcrf.engine.memory import aligned
+from spcrf.jit import kernel
 
 # Below these, setting up the smaller CRF costs more than it saves.
 _MIN_PIXELS = 1 << 14
@@ -27,10 +34,10 @@ def certainty_margin(reach: float) -> float:
 
 def doubtful_pixels(field: Field, margin: float, updates: int) -> np.ndarray | None:
     """List the pixels within `margin` of another label, if it pays to run `updates` on them."""
-    pixels = field.bank.pixels
+    pixels = field.pixels
     if pixels < _MIN_PIXELS or updates < _MIN_UPDATES:
         return None
-    doubtful = field.q[:-1, :pixels].max(axis=0) < 1 - math.exp(-margin)
+    doubtful = field.top < 1 - math.exp(-margin)
     return np.flatnonzero(doubtful) if np.count_nonzero(doubtful) < _MAX_SHARE * pixels else None
 
 
@@ -39,17 +46,36 @@ def finish_among(field: Field, pixels: np.ndarray, updates: int) -> np.ndarray:
 
     Returns the drift: how far each of the other pixels moved in the last one.
     """
-    field.bank.blur()
-    bank, vertices = field.bank.among(pixels)
-    logits = planes(len(field.logits), len(pixels), zeroed=True)
-    bank.slice(logits[:-1])
-    logits += take_pixels(field.logits, pixels)
+    held, logits, lanes = field.q, field.logits, field.bank.lanes
+    doubtful = chunks.take(held, pixels, clear=True)
+    field.bank.filter(held, logits, base=logits)  # These messages will not change again.
 
-    # Its logits hold today's messages, so its vertices need only the changes from here on.
-    small = Field(logits, take_pixels(field.q, pixels), bank, field.tolerance)
-    for done in range(updates - 1):
-        small.update(receive=done > 0)
-    field.bank.absorb(bank, vertices)
-    field.update(send=False)
-    field.moved[pixels] = 0
-    return field.moved[: field.bank.pixels]
+    parts = [route.split(pixels) for route in field.bank.routes]
+    within, outward = [part[0] for part in parts], [part[1] for part in parts]
+    rest_logits = take_pixels(field.rest_logits[None], pixels)[0]
+    small = Field(
+        chunks.take(logits, pixels), rest_logits, len(pixels), FilterBank(within, lanes), doubtful
+    )
+    for _ in range(updates - 1):
+        small.update()
+
+    FilterBank(outward, lanes).filter(small.q, logits, base=logits)
+    field.normalize(logits)
+    drift = aligned(held.shape[1:2])
+    _largest_change(chunks.width(held), held, field.q, drift)
+    drift[pixels] = 0
+    return drift[: field.pixels]
+
+
+@kernel
+def _largest_change(width: Any, before: Any, after: Any, out: Any) -> None:
+    lanes = v.constant(width)
+    for first in range(0, len(out), BLOCK):
+        largest = v.broadcast(np.float32(0), BLOCK)
+        for chunk in range(len(before)):
+            prefetch_ahead(before[chunk], first, lanes)
+            change = load_block(after[chunk], first, lanes) - load_block(
+                before[chunk], first, lanes
+            )
+            largest = v.maximum(v.row_maxima(v.absolute(change), lanes), largest)
+        v.store(out, first, largest)

@@ -1,86 +1,62 @@
 """The way that values take through one lattice, and the part of it that some pixels use."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from spcrf import vectors as v
+from spcrf.engine import chains
 from spcrf.engine.layout import BLOCK, take_pixels, whole_blocks
 from spcrf.engine.memory import aligned
 from spcrf.jit import kernel
 
-_FLAGS = 64  # Marks are scanned this many at a time.
+
+class Terminal(NamedTuple):
+    """Where pixels meet a lattice: the tables of `vertices.embed`, and a plane of factors."""
+
+    vertices: np.ndarray
+    weights: np.ndarray
+    scales: np.ndarray
 
 
 @dataclass(frozen=True)
 class Route:
-    """A lattice's tables, as `vertices.embed` describes them, with one term's factors."""
+    """A filter: splat at the source, blur along each axis of `chains`, and slice at the target."""
 
-    vertices: np.ndarray
-    weights: np.ndarray
-    neighbours: np.ndarray
-    before: np.ndarray  # One plane: each pixel's factor on the way in.
-    after: np.ndarray  # And on the way out.
+    source: Terminal
+    axes: Sequence[np.ndarray]
+    target: Terminal
+    size: int  # The number of vertices.
     gain: float = 1.0
-    matrix: np.ndarray | None = None  # Mixes the labels, at the vertices.
+    matrix: np.ndarray | None = None  # Mixes the labels.
 
-    def among(self, pixels: np.ndarray) -> tuple["Route", np.ndarray]:
-        """Return the route that carries the same messages between these pixels alone.
+    def transposed(self) -> "Route":
+        return replace(self, source=self.target, axes=self.axes[::-1], target=self.source)
 
-        Also returns the old number of each of its vertices.
-        """
-        shape = (whole_blocks(len(pixels)) // BLOCK, *self.vertices.shape[1:])
-        vertices, weights = aligned(shape, np.int32, zeroed=True), aligned(shape, zeroed=True)
-        touched = np.zeros(self.neighbours.shape[2] + _FLAGS, np.uint8)
-        _take_simplices(self.vertices, self.weights, pixels, vertices, weights, touched)
+    def split(self, pixels: np.ndarray) -> tuple["Route", "Route"]:
+        """Return the routes from these pixels: to each other, and to all pixels."""
+        source, target = self.source, self.target
+        shape = (whole_blocks(len(pixels)) // BLOCK, *source.vertices.shape[1:])
+        vertices, weights = aligned(shape, np.int32), aligned(shape)
+        vertices[-1:], weights[-1:] = 0, 0
+        touched = np.zeros(self.size, np.uint8)
+        _take_simplices(source.vertices, source.weights, pixels, vertices, weights, touched)
+        outer = Terminal(vertices, weights, take_pixels(source.scales, pixels))
 
-        old_numbers = self._on_paths(touched)
-        numbers = np.zeros(len(touched), np.int32)
+        axes, needed = chains.between(self.axes, touched)
+        needed[0] = 1
+        old_numbers = np.flatnonzero(needed.view(bool))
+        numbers = np.empty(self.size, np.int32)
         numbers[old_numbers] = np.arange(len(old_numbers))
-        neighbours = aligned(
-            (*self.neighbours.shape[:2], whole_blocks(len(old_numbers))), np.int32, zeroed=True
-        )
-        _take_neighbours(self.neighbours, old_numbers, numbers, neighbours)
-        _renumber(vertices.reshape(-1), numbers)
-        before = take_pixels(self.before, pixels)
-        route = replace(
-            self,
-            vertices=vertices,
-            weights=weights,
-            neighbours=neighbours,
-            before=before,
-            after=before if self.after is self.before else take_pixels(self.after, pixels),
-        )
-        return route, old_numbers
-
-    def _on_paths(self, touched: np.ndarray) -> np.ndarray:
-        """List the vertices that the blur passes on its way from a touched one to a touched one."""
-        touched[0] = 1
-        reached = [touched]
-        for along in self.neighbours[:-1]:
-            reached.append(_with_neighbours(reached[-1], along))
-        on_path = returning = touched
-        for along, before_step in zip(self.neighbours[:0:-1], reached[:0:-1], strict=True):
-            returning = _with_neighbours(returning, along) & before_step
-            on_path = on_path | returning
-        return np.flatnonzero(on_path.view(bool))
-
-
-def _with_neighbours(marks: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
-    grown = marks.copy()
-    _mark_neighbours(marks, neighbours, grown)
-    return grown
-
-
-@kernel
-def _mark_neighbours(marks: Any, neighbours: Any, grown: Any) -> None:
-    for first in range(0, neighbours.shape[1], _FLAGS):
-        marked = v.bits(v.load(marks, first, _FLAGS) != 0)
-        while marked:
-            vertex = np.uintp(first + v.first_bit(marked))
-            grown[np.uintp(neighbours[0, vertex])] = grown[np.uintp(neighbours[1, vertex])] = 1
-            marked &= marked - 1
+        for entries in axes:
+            chains.renumber(entries, numbers)
+        leaving = arriving = outer._replace(vertices=aligned(shape, np.int32))
+        _renumber(vertices.reshape(-1), numbers, leaving.vertices.reshape(-1))
+        if target.scales is not source.scales:
+            arriving = leaving._replace(scales=take_pixels(target.scales, pixels))
+        within = replace(self, source=leaving, axes=axes, target=arriving, size=len(old_numbers))
+        return within, replace(self, source=outer)
 
 
 @kernel
@@ -98,15 +74,6 @@ def _take_simplices(
 
 
 @kernel
-def _renumber(vertices: Any, numbers: Any) -> None:
+def _renumber(vertices: Any, numbers: Any, out: Any) -> None:
     for entry in range(len(vertices)):
-        vertices[entry] = numbers[np.uintp(vertices[entry])]
-
-
-@kernel
-def _take_neighbours(neighbours: Any, old_numbers: Any, numbers: Any, out: Any) -> None:
-    for axis in range(len(neighbours)):
-        for side in range(2):
-            for vertex in range(len(old_numbers)):
-                neighbour = neighbours[axis, side, np.uintp(old_numbers[vertex])]
-                out[axis, side, vertex] = numbers[np.uintp(neighbour)]
+        out[entry] = numbers[np.uintp(vertices[entry])]

@@ -36,7 +36,8 @@ def elevate(features: Any, first: int, scales: Any, position: Any) -> None:
     """Write the d + 1 coordinates, which sum to zero, of a block of points."""
     later = v.broadcast(np.float32(0), BLOCK)
     for axis in range(len(scales), 0, -1):
-        scaled = v.load(features, (axis - 1) * features.shape[1] + first, BLOCK) * scales[axis - 1]
+        v.prefetch(features[axis - 1], first + 8 * BLOCK)
+        scaled = v.load(features[axis - 1], first, BLOCK) * scales[axis - 1]
         v.store(position, axis * BLOCK, later - scaled * axis)
         later += scaled
     v.store(position, 0, later)

@@ -24,7 +24,7 @@ class Term:
         weight = np.asarray(self.weight, np.float32)
         if weight.ndim == 0:
             return self.lattice.route(self.normalization, gain=float(weight))
-        matrix = np.diag(weight) if weight.ndim == 1 else weight
+        matrix = np.diag(weight) if weight.ndim == 1 else np.ascontiguousarray(weight)
         return self.lattice.route(self.normalization, matrix=matrix)
 
     def reach(self) -> float:

@@ -149,6 +149,11 @@ def _top_score(row: Any, column: int, floor: float) -> Any:
 
 
 @inline
+def _prefetch_next_row(rows: Any, sources: Any, label: int, column: int) -> None:
+    v.prefetch(rows[label], (sources[-1] + 1) * rows.shape[2] + column)
+
+
+@inline
 def _relative_score(row: Any, label: int, column: int, floor: float, top: Any) -> Any:
     """Return a ratio of probabilities, which have a positive floor, or a difference of logits."""
     score = v.load(row, label * row.shape[1] + column, BLOCK)
@@ -164,6 +169,7 @@ def _best_odds(rows: Any, sources: Any, shares: Any, floor: float, row: Any, bes
             top = _top_score(row, column, floor)
             inside = v.lane_numbers(BLOCK) < width - column
             for label in range(len(row)):
+                _prefetch_next_row(rows, sources[number], label, column)
                 score = _relative_score(row, label, column, floor, top)
                 so_far = v.load(best, label * BLOCK, BLOCK)
                 v.store(best, label * BLOCK, v.select(inside & (score > so_far), score, so_far))
@@ -182,6 +188,7 @@ def _write_planes(
             rest = v.broadcast(np.float32(1e-30), BLOCK)
             at = number * width + column  # The next row overwrites what spills past this one.
             for label in range(len(row)):
+                _prefetch_next_row(rows, sources[number], label, column)
                 score = _relative_score(row, label, column, floor, top)
                 if kept[label]:
                     v.store(out, at, score)

@@ -10,48 +10,62 @@ from typing import Any
 import numpy as np
 
 from spcrf import vectors as v
-from spcrf.engine import simplices
+from spcrf.engine import chains, simplices
 from spcrf.engine.layout import BLOCK, whole_blocks
 from spcrf.engine.memory import aligned
 from spcrf.jit import inline, kernel
 
 _BUCKET = 8
 _LOOKAHEAD = 24
+_MASK_BITS = 64
+_BLOCK_STARTS = sum(1 << bit for bit in range(0, _MASK_BITS, BLOCK))
+_STRIP = _MASK_BITS // BLOCK  # So many blocks of corners fill whole masks.
 _CACHED_VERTICES = 1 << 15  # With fewer, the buckets in use stay in the cache without help.
 
 
-def embed(features: np.ndarray, points: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def embed(
+    features: np.ndarray, points: int
+) -> tuple[np.ndarray, np.ndarray, list[np.ndarray], int]:
     """Place points, given as feature planes, on the lattice.
 
-    Vertices are numbered from 1; number 0 stands for a missing neighbour.
+    Vertices are numbered from 1; number 0 stands for none.
 
     Returns
     -------
     vertices, weights : (blocks, d + 1, BLOCK) int32 and float32
         The corners of each point's simplex, and its barycentric weights.
-    neighbours : (d + 1, 2, vertices) int32
-        Each vertex's two neighbours along each axis, padded to whole blocks.
+    axes : list of d + 1 arrays
+        The `chains` along each axis.
+    size : int
+        The number of vertices, with number 0.
     """
     corners, blocks = len(features) + 1, whole_blocks(points) // BLOCK
     steps, scales = simplices.axis_steps(corners), simplices.elevation_scales(corners)
-    vertices = aligned((blocks + 1, corners, BLOCK), np.int32)[:-1]  # With room to spill.
+    vertices = aligned((blocks + _STRIP, corners, BLOCK), np.int32)  # With room to spill.
     weights = aligned((blocks, corners, BLOCK))
-    scratch = tuple(aligned((corners, BLOCK), dtype) for dtype in ("f4", "f4", "i4", "i8"))
+    corner_keys = aligned((_STRIP, corners, BLOCK), np.int64)
+    scratch = *(aligned((corners, BLOCK), dtype) for dtype in ("f4", "f4", "i4")), corner_keys
 
-    keys = aligned((vertices.size + 1,), np.int64)  # Only the pages that get used take memory.
+    keys = aligned((vertices.size,), np.int64)  # Only the pages that get used take memory.
     block, count, expected = 0, 1, points // 8  # A first guess; the vertices found correct it.
     while block < blocks:
         table = aligned(
-            (1 << (expected * 3 // 2 + 2 * corners * BLOCK).bit_length(),), np.int64, zeroed=True
+            (1 << (expected * 3 // 2 + 2 * corner_keys.size).bit_length(),), np.int64, zeroed=True
         )
         block, count = _embed_blocks(
             features, scales, steps, table, keys, count, block, vertices, weights, scratch
         )
         expected = max(len(table), count * blocks // block)
 
-    neighbours = aligned((corners, 2, whole_blocks(count)), np.int32)
-    _link_neighbours(table, keys[:count], steps, neighbours)
-    return vertices, weights, neighbours
+    return vertices[:blocks], weights, _link(table, keys[:count], steps), count
+
+
+def _link(table: np.ndarray, keys: np.ndarray, steps: np.ndarray) -> list[np.ndarray]:
+    axes, ahead = [], aligned(keys.shape, np.uint32)
+    for step in steps:
+        _find_neighbours(table, keys, step, ahead)
+        axes.append(chains.from_neighbours(ahead))
+    return axes
 
 
 @inline
@@ -90,42 +104,44 @@ def _embed_blocks(
         table[_find(table, keys[number])[0]] = keys[number] * len(table) + number
 
     position, remainders, ranks, corner_keys = scratch
-    for block in range(first_block, len(vertices)):
+    for start in range(first_block, len(weights), _STRIP):
         if 4 * (count + corner_keys.size) > 3 * len(table):
-            return block, count
-        simplices.elevate(features, block * BLOCK, scales, position)
-        first_key = simplices.locate(position, steps, remainders, ranks)
-        simplices.walk_corners(first_key, position, ranks, steps, corner_keys, weights[block])
-        if count > _CACHED_VERTICES:
-            for index in range(corner_keys.size):
-                v.prefetch(table, _bucket(table, corner_keys.flat[index]))
-        for corner in range(len(steps)):
-            # Neighbouring points often share a corner, so look each run up once. Its number spills
-            # over the later lanes, and later runs overwrite it.
-            row = (block * len(steps) + corner) * BLOCK
-            own = v.load(corner_keys, corner * BLOCK, BLOCK)
-            run_starts = v.bits(own != v.shift_in(own[0] + 1, own))
-            while run_starts:
-                lane = v.first_bit(run_starts)
-                run_starts &= run_starts - 1
-                key = corner_keys[corner, np.uintp(lane)]
-                slot, number = _find(table, key)
-                if not number:
-                    number, count = count, count + 1
-                    table[slot], keys[number] = key * len(table) + number, key
-                v.store(vertices, row + lane, v.broadcast(np.int32(number), BLOCK))
-    return len(vertices), count
+            return start, count
+        for place in range(_STRIP):
+            block = min(start + place, len(weights) - 1)  # A repeat adds no vertex.
+            simplices.elevate(features, block * BLOCK, scales, position)
+            key = simplices.locate(position, steps, remainders, ranks)
+            simplices.walk_corners(key, position, ranks, steps, corner_keys[place], weights[block])
+        count = _number_corners(table, keys, count, corner_keys, vertices[start])
+    return len(weights), count
+
+
+@inline
+def _number_corners(table: Any, keys: Any, count: int, corner_keys: Any, numbers: Any) -> int:
+    """Write the vertex of each of a strip's corners, adding new ones. Return the vertex count."""
+    if count > _CACHED_VERTICES:
+        for index in range(corner_keys.size):
+            v.prefetch(table, _bucket(table, corner_keys.flat[index]))
+    # Neighbouring points often share a corner, so look each run up once. Its number spills over
+    # the later entries, and later runs overwrite it. Each loop's end costs a mispredicted branch.
+    for first in range(0, corner_keys.size, _MASK_BITS):
+        own = v.load(corner_keys, first, _MASK_BITS)
+        run_starts = v.bits(own != v.shift_in(0, own)) | _BLOCK_STARTS
+        while run_starts:
+            index = first + v.first_bit(run_starts)
+            run_starts &= run_starts - 1
+            key = corner_keys.flat[index]
+            slot, number = _find(table, key)
+            if not number:
+                number, count = count, count + 1
+                table[slot], keys[number] = key * len(table) + number, key
+            v.store(numbers, index, v.broadcast(np.int32(number), BLOCK))
+    return count
 
 
 @kernel
-def _link_neighbours(table: Any, keys: Any, steps: Any, neighbours: Any) -> None:
-    for axis in range(len(steps)):
-        step, ahead, behind = steps[axis], neighbours[axis, 0], neighbours[axis, 1]
-        for first in range(0, 2 * len(ahead), BLOCK):
-            v.store(neighbours[axis], first, v.broadcast(np.int32(0), BLOCK))
-        for number in range(1, len(keys)):
-            v.prefetch(table, _bucket(table, keys[min(number + _LOOKAHEAD, len(keys) - 1)] + step))
-            ahead[number] = _find(table, keys[number] + step)[1]
-        for number in range(1, len(keys)):
-            behind[np.uintp(ahead[number])] = number
-        behind[0] = 0
+def _find_neighbours(table: Any, keys: Any, step: int, ahead: Any) -> None:
+    ahead[0] = 0
+    for number in range(1, len(keys)):
+        v.prefetch(table, _bucket(table, keys[min(number + _LOOKAHEAD, len(keys) - 1)] + step))
+        ahead[number] = _find(table, keys[number] + step)[1]

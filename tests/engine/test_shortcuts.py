@@ -10,6 +10,7 @@ from spcrf.engine import (
     Normalization,
     Term,
     Unary,
+    chunks,
     inference,
     mean_field,
     narrowing,
@@ -83,7 +84,7 @@ def test_real_images_take_both_shortcuts_once(data, monkeypatch):
         return first_field(unary, mask, *rest, **options)
 
     def note_pixels(field, pixels, updates):
-        narrowed.append(len(pixels) / field.bank.pixels)
+        narrowed.append(len(pixels) / field.pixels)
         return finish_among(field, pixels, updates)
 
     monkeypatch.setattr(inference, "_first_field", note_labels)
@@ -100,20 +101,22 @@ def test_real_images_take_both_shortcuts_once(data, monkeypatch):
 
 
 @pytest.mark.parametrize("dimensions", [1, 2, 5])
-def test_a_route_among_some_pixels_carries_the_same_messages(rng, dimensions):
+@pytest.mark.parametrize("normalization", [Normalization.SYMMETRIC, Normalization.AFTER])
+def test_a_split_route_carries_the_same_messages(rng, dimensions, normalization):
     lattice = Lattice(rng.normal(size=(dimensions, 3000)) * 60 / dimensions**2)
-    pixels = np.flatnonzero(rng.random(3000) < 0.05)
-    values = np.zeros((5, 3000), np.float32)
-    values[:, pixels] = rng.random((5, len(pixels)))
+    pixels, values = np.flatnonzero(rng.random(3000) < 0.05), rng.random((5, 3000))
+    route = lattice.route(normalization)
+    within, outward = route.split(pixels)
+    values[:, np.setdiff1d(range(3000), pixels)] = 0
+    expected = lattice.filter(values, normalization).T
 
-    route, old_numbers = lattice.route(Normalization.SYMMETRIC).among(pixels)
-    bank, part = FilterBank([route], 5, len(pixels)), as_planes(values[:, pixels])
-    bank.splat(part)
-    bank.blur()
-    bank.slice(part)
-    expected = lattice.filter(values, Normalization.SYMMETRIC)[:, pixels]
-    np.testing.assert_allclose(part[:, : len(pixels)], expected, rtol=1e-5)
-    assert len(old_numbers) < lattice.route(Normalization.NONE).neighbours.shape[2]
+    everywhere = chunks.pack(as_planes(values), 3000)
+    taken = chunks.take(everywhere, pixels)
+    FilterBank([outward], 8).filter(taken, everywhere)
+    FilterBank([within], 8).filter(taken, taken)
+    np.testing.assert_allclose(everywhere[0, :3000, :5], expected, rtol=1e-5)
+    np.testing.assert_allclose(taken[0, : len(pixels), :5], expected[pixels], rtol=1e-5)
+    assert within.size < route.size
 
 
 def test_a_lone_kept_label_narrows_like_any_other():

@@ -1,0 +1,130 @@
+"""Blurring on the lattice. Along any one axis, the vertices form unbroken runs: chains.
+
+An axis lists its chains one after another, and leaves out the vertices that have no neighbour on
+it. An entry is twice a vertex's number, plus one if the next entry is its neighbour. So a blur
+visits each vertex once and works in place, which keeps its values in the cache.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from spcrf import vectors as v
+from spcrf.engine.memory import aligned
+from spcrf.jit import kernel
+
+LOOKAHEAD = 48
+"""The entries of an axis are followed by this many zeros, for kernels to look ahead into."""
+
+_SHARE_BY_LINK = np.array([0, 0.5], np.float32)
+_REACHED, _NEEDED = 1, 2
+
+
+def from_neighbours(ahead: np.ndarray) -> np.ndarray:
+    """List the chains of an axis, given each vertex's uint32 neighbour on one side, or 0."""
+    entries = _room(len(ahead))
+    queue, owners, places = aligned((3, len(ahead) + 1), np.uint32)
+    return _padded(entries, _follow(ahead, ahead != 0, queue, owners, places, entries))
+
+
+def _room(vertices: int) -> np.ndarray:
+    return aligned((vertices + LOOKAHEAD,), np.uint32)
+
+
+def _padded(entries: np.ndarray, count: int) -> np.ndarray:
+    entries[count : count + LOOKAHEAD] = 0
+    return entries[: count + LOOKAHEAD]
+
+
+@kernel
+def _follow(ahead: Any, is_head: Any, queue: Any, owners: Any, places: Any, entries: Any) -> int:
+    """Follow all chains side by side: one at a time, each read would wait for the last."""
+    for neighbour in ahead:
+        is_head[neighbour] = False
+    chains = 0
+    for vertex in range(len(ahead)):
+        queue[np.uintp(chains)] = vertex
+        chains += is_head[vertex]
+    for chain in range(chains):
+        owners[chain], places[chain] = chain, 0
+
+    done, count = 0, chains
+    while done < count <= len(ahead):
+        vertex, chain = queue[np.uintp(done)], owners[np.uintp(done)]
+        neighbour = ahead[vertex]
+        queue[np.uintp(count)], owners[np.uintp(count)] = neighbour, chain
+        queue[np.uintp(done)] = 2 * vertex + (neighbour != 0)
+        places[chain] += 1
+        done, count = done + 1, count + (neighbour != 0)
+
+    start = 0
+    for chain in range(chains):
+        places[chain], start = start, start + places[chain]
+    for index in range(done):
+        entries[places[owners[index]]] = queue[index]
+        places[owners[index]] += 1
+    return done
+
+
+@kernel
+def blur(width: Any, entries: Any, values: Any) -> None:
+    """Add half of its two neighbours along an axis to each row of (vertices, lanes) values."""
+    lanes = v.constant(width)
+    own = v.load(values, (entries[0] >> 1) * lanes, lanes)
+    from_behind = v.broadcast(np.float32(0), lanes)
+    for index in range(len(entries) - LOOKAHEAD):
+        v.prefetch(values, (entries[index + LOOKAHEAD] >> 1) * lanes)
+        entry = entries[index]
+        share = _SHARE_BY_LINK[entry & 1]
+        ahead = v.load(values, (entries[index + 1] >> 1) * lanes, lanes)
+        v.store(values, (entry >> 1) * lanes, v.multiply_add(ahead, share, own + from_behind))
+        own, from_behind = ahead, own * share
+
+
+def between(axes: Sequence[np.ndarray], ends: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+    """Keep only the links that a blur takes on its way from a marked vertex to a marked one.
+
+    Returns the shorter axes, and the marks of every vertex that they need.
+    """
+    reached = [ends]
+    for entries in axes[:-1]:
+        reached.append(reached[-1].copy())
+        _mark_neighbours(entries, reached[-1])
+
+    needed, shorter = ends.copy(), []
+    for entries, before in zip(axes[::-1], reached[::-1], strict=True):
+        links = _room(len(entries))
+        marks = before * np.uint8(_REACHED) | needed * np.uint8(_NEEDED)
+        shorter.append(_padded(links, _keep_links(entries, marks, links)))
+        _mark_neighbours(shorter[-1], needed)
+    return shorter[::-1], needed
+
+
+@kernel
+def _mark_neighbours(entries: Any, marks: Any) -> None:
+    own, from_behind = marks[entries[0] >> 1], np.uint64(0)
+    for index in range(len(entries) - LOOKAHEAD):
+        entry, ahead = entries[index], marks[entries[index + 1] >> 1]
+        marks[entry >> 1] = own | from_behind | (ahead & entry)
+        own, from_behind = ahead, own & entry
+
+
+@kernel
+def _keep_links(entries: Any, marks: Any, kept: Any) -> int:
+    """Copy the links that lead from a reached vertex to a needed one. Return the entry count."""
+    own, count, kept_behind = marks[entries[0] >> 1], 0, 0
+    for index in range(len(entries) - LOOKAHEAD):
+        entry, ahead = entries[index], marks[entries[index + 1] >> 1]
+        link = entry & 1 & ((own & ahead // _NEEDED) | (ahead & own // _NEEDED))
+        kept[np.uintp(count)] = entry & ~1 | link
+        count += link | kept_behind
+        own, kept_behind = ahead, link
+    return count
+
+
+@kernel
+def renumber(entries: Any, numbers: Any) -> None:
+    """Replace the vertices of an axis by their new numbers."""
+    for index in range(len(entries)):
+        entries[index] = 2 * numbers[entries[index] >> 1] + (entries[index] & 1)

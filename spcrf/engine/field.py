@@ -1,0 +1,78 @@
+"""The state of mean field, and one update of it."""
+
+from typing import Any
+
+import numpy as np
+
+from spcrf import vectors as v
+from spcrf.engine import chunks
+from spcrf.engine.chunks import load_block, prefetch_ahead
+from spcrf.engine.filtering import FilterBank
+from spcrf.engine.layout import BLOCK, planes
+from spcrf.engine.memory import aligned
+from spcrf.jit import kernel
+
+
+class Field:
+    """Chunks of logits for the kept labels, and a plane for the rest, which gets no messages.
+
+    Attributes
+    ----------
+    q : chunks
+        The kept labels' probabilities: by default, the softmax of the logits.
+    rest, top : (pixels,) arrays
+        The probability of the rest, and the highest one, after the last softmax.
+    """
+
+    def __init__(
+        self,
+        logits: np.ndarray,
+        rest_logits: np.ndarray,
+        pixels: int,
+        bank: FilterBank,
+        q: np.ndarray | None = None,
+    ) -> None:
+        self.logits, self.rest_logits, self.pixels, self.bank = logits, rest_logits, pixels, bank
+        self._planes = planes(2, pixels, zeroed=q is not None)
+        self.rest, self.top = self._planes[:, :pixels]
+        if q is None:
+            q = aligned(logits.shape)
+            _softmax(chunks.width(q), logits, rest_logits, q, *self._planes)
+        self.q = q
+
+    def update(self) -> None:
+        """Set `q` to the softmax of the logits and its own messages."""
+        self.bank.filter(self.q, self.q, base=self.logits)
+        self.normalize(self.q)
+
+    def normalize(self, logits: np.ndarray) -> None:
+        """Turn chunks of logits, in place, into the new `q`."""
+        self.q = logits
+        _softmax(chunks.width(logits), logits, self.rest_logits, logits, *self._planes)
+
+
+@kernel
+def _softmax(width: Any, logits: Any, rest_logits: Any, q: Any, rest: Any, top: Any) -> None:
+    lanes = v.constant(width)
+    for first in range(0, logits.shape[1], BLOCK):
+        highest = load_block(logits[0], first, lanes)
+        for chunk in range(1, len(q)):
+            highest = v.maximum(load_block(logits[chunk], first, lanes), highest)
+        rest_logit = v.load(rest_logits, first, BLOCK)
+        shift = v.maximum(v.row_maxima(highest, lanes), rest_logit)
+
+        sums = v.repeat(v.broadcast(np.float32(0), BLOCK), lanes)
+        for chunk in range(len(q)):
+            prefetch_ahead(logits[chunk], first, lanes)
+            prefetch_ahead(q[chunk], first, lanes)
+            odds = v.exp(load_block(logits[chunk], first, lanes) - v.repeat(shift, lanes))
+            v.store(q[chunk], first * lanes, odds)
+            sums += odds
+        rest_odds = v.exp(rest_logit - shift)
+        scale = 1 / (v.row_sums(sums, lanes) + rest_odds)
+
+        for chunk in range(len(q)):
+            odds = load_block(q[chunk], first, lanes)
+            v.store(q[chunk], first * lanes, odds * v.repeat(scale, lanes))
+        v.store(rest, first, rest_odds * scale)
+        v.store(top, first, scale)

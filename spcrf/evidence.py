@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from spcrf import vectors as v
-from spcrf.engine import Lattice, Normalization, Unary
+from spcrf.engine import Lattice, Normalization, Unary, chunks
+from spcrf.engine.chunks import load_block, prefetch_ahead
 from spcrf.engine.layout import BLOCK, planes
+from spcrf.engine.memory import aligned
 from spcrf.engine.unary import PROBABILITY_FLOOR
-from spcrf.jit import inline, kernel
+from spcrf.jit import kernel
 from spcrf.scores import Scores
 
 # A trained network's best label leads by about this many logits, where it is surest.
@@ -79,60 +81,76 @@ class Evidence(Unary):
     def best_odds(self) -> np.ndarray:
         return (self._scores.best_odds >= _CANDIDATE_ODDS).astype(np.float32)
 
-    def logits(self, kept: np.ndarray) -> np.ndarray:
-        candidates = self.best_odds > 0
-        logits = self._scores.logits(candidates)
-        votes = planes(len(logits), self.pixels)
-        _vote(logits, self._boost, votes)
-        self._nearby.filter_planes(votes, Normalization.SYMMETRIC)
-        _reweigh(logits, votes, self._boost, self._score_weight, self._support_weight)
-        if (kept == candidates).all():
-            return logits
-        # Only the candidates have planes; the last one serves for every label that is ruled out.
-        return logits[[*np.where(candidates, candidates.cumsum() - 1, -1)[kept], -1]]
+    def logits(self, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        logits, rest = self._scores.logits(kept)
+        width, votes, doubt = chunks.width(logits), aligned(logits.shape), planes(1, self.pixels)
+        _vote(width, logits, rest, self._boost, votes, doubt[0])
+        self._nearby.filter_chunks(votes, Normalization.SYMMETRIC)
+        doubt[:, : self.pixels] = self._nearby.filter(
+            doubt[:, : self.pixels], Normalization.SYMMETRIC
+        )
+        ruled_out = chunks.constant_block(np.where(self.best_odds[kept], 0, _RULED_OUT), -np.inf)
+        weights = self._boost, self._score_weight, self._support_weight
+        _reweigh(width, logits, ruled_out, votes, doubt[0], *weights)
+        rest.fill(-np.inf if kept.all() else _RULED_OUT)
+        return logits, rest
 
     def share_out(self, rest: np.ndarray, kept: np.ndarray, out: np.ndarray) -> None:
         self._scores.share_out(rest, kept, out)
 
 
-@inline
-def _block(rows: Any, row: int, first: int) -> Any:
-    return v.load(rows, row * rows.shape[1] + first, BLOCK)
-
-
 @kernel
-def _vote(logits: Any, boost: float, votes: Any) -> None:
-    """Write each pixel's support for each kept label, and in the last plane its doubt."""
-    last, stride = len(logits) - 1, logits.shape[1]
-    for first in range(0, stride, BLOCK):
-        total = boosted_total = v.broadcast(np.float32(0), BLOCK)
-        for label in range(len(logits)):
-            total += v.exp(_block(logits, label, first))
-            boosted_total += v.exp(_block(logits, label, first) * boost)
-        for label in range(last):
-            probability = v.exp(_block(logits, label, first) * boost) / boosted_total
+def _vote(width: Any, logits: Any, rest: Any, boost: float, votes: Any, doubt: Any) -> None:
+    """Write each pixel's support for each kept label, and its doubt."""
+    lanes = v.constant(width)
+    for first in range(0, logits.shape[1], BLOCK):
+        total = v.exp(v.load(rest, first, BLOCK))
+        boosted_total = v.exp(v.load(rest, first, BLOCK) * boost)
+        for chunk in range(len(logits)):
+            prefetch_ahead(logits[chunk], first, lanes)
+            block = load_block(logits[chunk], first, lanes)
+            odds = v.exp(block * boost)
+            v.store(votes[chunk], first * lanes, odds)
+            total += v.row_sums(v.exp(block), lanes)
+            boosted_total += v.row_sums(odds, lanes)
+        for chunk in range(len(logits)):
+            prefetch_ahead(votes[chunk], first, lanes)
+            probability = load_block(votes[chunk], first, lanes) * v.repeat(
+                1 / boosted_total, lanes
+            )
             vote = v.maximum(probability - _CONFIDENT, 0) * (1 / (1 - _CONFIDENT))
-            v.store(votes, label * stride + first, vote * vote)
-        v.store(votes, last * stride + first, v.maximum(1 - 1 / (total * _DOUBTFUL), 0))
+            v.store(votes[chunk], first * lanes, vote * vote)
+        v.store(doubt, first, v.maximum(1 - 1 / (total * _DOUBTFUL), 0))
 
 
 @kernel
 def _reweigh(
-    logits: Any, shares: Any, boost: float, score_weight: float, support_weight: float
+    width: Any,
+    logits: Any,
+    ruled_out: Any,
+    support: Any,
+    doubt: Any,
+    boost: float,
+    score_weight: float,
+    support_weight: float,
 ) -> None:
     """Change logits in place, given the share of each pixel's neighbourhood that cast each vote."""
-    last, stride = len(logits) - 1, logits.shape[1]
-    for first in range(0, stride, BLOCK):
+    lanes = v.constant(width)
+    for first in range(0, logits.shape[1], BLOCK):
         top = v.broadcast(np.float32(_RULED_OUT), BLOCK)
-        v.store(logits, last * stride + first, top)
-        for label in range(last):
-            support = _block(shares, label, first)
-            logit = _block(logits, label, first) * boost
-            logit += support * support_weight / (support + _HALF_SUPPORT)
-            v.store(logits, label * stride + first, logit)
-            top = v.maximum(logit, top)
+        for chunk in range(len(logits)):
+            prefetch_ahead(logits[chunk], first, lanes)
+            prefetch_ahead(support[chunk], first, lanes)
+            share = load_block(support[chunk], first, lanes)
+            logit = load_block(logits[chunk], first, lanes) * boost
+            logit += share * support_weight / (share + _HALF_SUPPORT)
+            v.store(logits[chunk], first * lanes, logit)
+            top = v.maximum(v.row_maxima(logit, lanes), top)
 
-        undoubted = _HALF_DOUBT / (_block(shares, last, first) + _HALF_DOUBT)
+        undoubted = _HALF_DOUBT / (v.load(doubt, first, BLOCK) + _HALF_DOUBT)
         weight = undoubted * undoubted * (_UNDOUBTED_WEIGHT - score_weight) + score_weight
-        for label in range(last):
-            v.store(logits, label * stride + first, (_block(logits, label, first) - top) * weight)
+        for chunk in range(len(logits)):
+            lead = load_block(logits[chunk], first, lanes) - v.repeat(top, lanes)
+            fixed = load_block(ruled_out[chunk], 0, lanes)
+            logit = v.select(fixed < 0, fixed, lead * v.repeat(weight, lanes))
+            v.store(logits[chunk], first * lanes, logit)

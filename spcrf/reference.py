@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from spcrf.engine import Marginals, Unary
-from spcrf.engine.chunks import pack
+from spcrf.engine.chunks import pack, unpack
 from spcrf.engine.lattice import image_features
 from spcrf.errors import InputError
 from spcrf.models import Pairwise
@@ -24,11 +24,12 @@ def pydensecrf_mean_field(
         raise InputError('pydensecrf cannot leave out nodata pixels; give `engine="numba"`')
 
     everything = np.ones(unary.classes, bool)
-    planes = unary.logits(everything)
+    logits, _ = unary.logits(everything)
+    energy = np.empty((unary.classes, unary.pixels), np.float32)
     crf = DenseCRF(unary.pixels, unary.classes)
-    crf.setUnaryEnergy(-planes[:-1, : unary.pixels])
+    crf.setUnaryEnergy(-unpack(logits, np.arange(unary.classes), energy))
     for term in terms:
         features = image_features(**scene.lattice_arguments(term.kernel))[:, : unary.pixels]
         crf.addPairwiseEnergy(np.ascontiguousarray(features), float(term.weight))
-    planes[:-1, : unary.pixels] = crf.inference(iterations)
-    return Marginals(unary, everything, pack(planes[:-1], unary.pixels), planes[-1])
+    q = pack(np.asarray(crf.inference(iterations)))
+    return Marginals(unary, everything, q, rest=np.zeros(unary.pixels, np.float32))

@@ -36,9 +36,9 @@ def plain_evidence(logits, nearby, boost, score_weight, support_weight):
 def test_kernels_agree_with_the_formulas(shape, boost):
     logits = 3 * blobs(shape, classes=5)[1]
     nearby = Lattice.for_image(shape, [3] * len(shape))
-    found = Evidence(Unary(logits, shape), nearby, boost, 0.4, 3.0).logits(np.ones(5, bool))
+    found, _ = Evidence(Unary(logits, shape), nearby, boost, 0.4, 3.0).logits(np.ones(5, bool))
     expected = plain_evidence(logits.reshape(5, -1), nearby, boost, 0.4, 3.0)
-    np.testing.assert_allclose(found[:-1, : expected.shape[1]], expected, rtol=0.01, atol=0.01)
+    np.testing.assert_allclose(found[0, : expected.shape[1], :5].T, expected, rtol=0.01, atol=0.01)
 
 
 @pytest.mark.parametrize(("lead", "factor"), [(30, 1), (10, 1), (5, 2), (1, 4), (0, 4)])

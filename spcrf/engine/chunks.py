@@ -1,7 +1,7 @@
-"""Label values as the filter takes them: a (chunks, pixels, lanes) array.
+"""Label values as the engine holds them: a (chunks, pixels, lanes) array of whole blocks.
 
 A chunk holds one vector of labels for each pixel, as a lattice holds one for each vertex. It is one
-stream in memory, which the CPU fetches three times as fast as a plane for each label.
+stream in memory, which the CPU fetches far faster than a plane for each label.
 """
 
 from typing import Any
@@ -25,24 +25,38 @@ def width(chunks: np.ndarray) -> v.Width:
     return v.width(chunks.shape[-1])
 
 
-def pack(planes: np.ndarray, pixels: int, spare: float = 0.0) -> np.ndarray:
-    """Copy planes into new chunks, and fill the lanes that are left over with `spare`."""
-    lanes = fitting_lanes(len(planes))
-    chunks = aligned((-(-len(planes) // lanes), whole_blocks(pixels), lanes))
-    _pack(width(chunks), planes, np.float32(spare), aligned((lanes, BLOCK)), chunks)
+def empty(labels: int, pixels: int) -> np.ndarray:
+    lanes = fitting_lanes(labels)
+    return aligned((-(-labels // lanes), whole_blocks(pixels), lanes))
+
+
+def pack(values: np.ndarray) -> np.ndarray:
+    """Copy a (labels, pixels) array into chunks, with zeros in the room that is left over."""
+    chunks = empty(*values.shape)
+    rows = np.require(values, np.float32, ["C", "W"])
+    _pack(width(chunks), rows, aligned((chunks.shape[2], BLOCK)), chunks)
     return chunks
 
 
-def unpack(chunks: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
-    """Copy the labels, in order, to these rows of a (count, pixels) array or of planes."""
+def unpack(chunks: np.ndarray, rows: np.ndarray, out: np.ndarray) -> np.ndarray:
+    """Copy the labels, in order, to these rows of a (count, pixels) array. Return that array."""
     _unpack(width(chunks), chunks, rows, aligned((chunks.shape[2], BLOCK)), out)
+    return out
+
+
+def constant_block(values: np.ndarray, spare: float = 0.0) -> np.ndarray:
+    """Return chunks of one block, in which each label has one value for every pixel."""
+    block = empty(len(values), BLOCK)
+    count, _, lanes = block.shape
+    block[:] = np.append(values, [spare] * (count * lanes - len(values))).reshape(count, 1, lanes)
+    return block
 
 
 def take(chunks: np.ndarray, pixels: np.ndarray, clear: bool = False) -> np.ndarray:
     """Copy some of the pixels into new chunks and, if `clear`, leave zeros behind."""
     taken = aligned((len(chunks), whole_blocks(len(pixels)), chunks.shape[2]))
     taken[:, len(pixels) :] = 0
-    _move_rows(width(chunks), chunks, pixels, clear, taken)
+    _take(width(chunks), chunks, pixels, clear, taken)
     return taken
 
 
@@ -59,38 +73,62 @@ def prefetch_ahead(chunk: Any, first: int, lanes: int) -> None:
         v.prefetch(chunk, first * lanes + line * BLOCK + _PREFETCH)
 
 
-@kernel
-def _pack(width: Any, planes: Any, spare: float, block: Any, chunks: Any) -> None:
-    lanes = v.constant(width)
-    for number in range(len(chunks)):
-        chunk, labels = chunks[number], planes[number * lanes : (number + 1) * lanes]
-        v.store(block, 0, v.repeat(v.broadcast(spare, BLOCK), lanes))
-        for first in range(0, len(chunk), BLOCK):
-            for lane in range(len(labels)):
-                v.prefetch(labels[lane], first + _PREFETCH // lanes)
-                v.store(block, lane * BLOCK, v.load(labels[lane], first, BLOCK))
-            prefetch_ahead(chunk, first, lanes)
-            v.store(chunk, first * lanes, v.transpose(load_block(block, 0, lanes), lanes))
+@inline
+def block_to_rows(chunk: Any, first: int, lanes: int, rows: Any) -> None:
+    """Copy a block of pixels to (lanes, BLOCK) rows."""
+    prefetch_ahead(chunk, first, lanes)
+    v.store(rows, 0, v.transpose(load_block(chunk, first, lanes), BLOCK))
+
+
+@inline
+def rows_to_block(rows: Any, chunk: Any, first: int, lanes: int) -> None:
+    """Copy (lanes, BLOCK) rows to the pixels from `first` on, as far as the chunk reaches."""
+    prefetch_ahead(chunk, first, lanes)
+    if first + BLOCK <= len(chunk):
+        v.store(chunk, first * lanes, v.transpose(load_block(rows, 0, lanes), lanes))
+    else:
+        for at in range(first * lanes, chunk.size):
+            chunk.flat[at] = rows[at % lanes, at // lanes - first]
 
 
 @kernel
-def _unpack(width: Any, chunks: Any, rows: Any, block: Any, out: Any) -> None:
+def _pack(width: Any, values: Any, rows: Any, chunks: Any) -> None:
+    lanes, pixels = v.constant(width), values.shape[1]
+    for chunk in range(len(chunks)):
+        for first in range(0, pixels, BLOCK):
+            for lane in range(lanes):
+                label = chunk * lanes + lane
+                v.store(rows[lane], 0, v.broadcast(np.float32(0), BLOCK))
+                if label < len(values):
+                    _copy_run(values[label, first:], rows[lane])
+            rows_to_block(rows, chunks[chunk], first, lanes)
+
+
+@kernel
+def _unpack(width: Any, chunks: Any, targets: Any, rows: Any, out: Any) -> None:
     lanes = v.constant(width)
     for chunk in range(len(chunks)):
-        for first in range(0, chunks.shape[1], BLOCK):
-            prefetch_ahead(chunks[chunk], first, lanes)
-            v.store(block, 0, v.transpose(load_block(chunks[chunk], first, lanes), BLOCK))
-            for lane, row in enumerate(rows[chunk * lanes : (chunk + 1) * lanes]):
-                v.prefetch(out[row], first + _PREFETCH // lanes)
-                if first + BLOCK <= out.shape[1]:
-                    v.store(out[row], first, v.load(block, lane * BLOCK, BLOCK))
-                else:
-                    for pixel in range(first, out.shape[1]):
-                        out[row, pixel] = block[lane, pixel - first]
+        for first in range(0, out.shape[1], BLOCK):
+            block_to_rows(chunks[chunk], first, lanes, rows)
+            for lane, target in enumerate(targets[chunk * lanes : (chunk + 1) * lanes]):
+                _copy_run(rows[lane], out[target, first:])
+
+
+@inline
+def _copy_run(source: Any, target: Any) -> None:
+    """Copy a block, or what there is of one at the end of a row."""
+    v.prefetch(source, 8 * BLOCK)
+    v.prefetch(target, 8 * BLOCK)
+    count = min(len(source), len(target))
+    if count == BLOCK:
+        v.store(target, 0, v.load(source, 0, BLOCK))
+    else:
+        for index in range(count):
+            target[index] = source[index]
 
 
 @kernel
-def _move_rows(width: Any, chunks: Any, pixels: Any, clear: bool, taken: Any) -> None:
+def _take(width: Any, chunks: Any, pixels: Any, clear: bool, taken: Any) -> None:
     lanes = v.constant(width)
     for chunk in range(len(chunks)):
         for place, pixel in enumerate(pixels):

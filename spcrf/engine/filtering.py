@@ -8,7 +8,7 @@ import numpy as np
 from spcrf import vectors as v
 from spcrf.engine import chunks
 from spcrf.engine.chains import blur
-from spcrf.engine.chunks import load_block
+from spcrf.engine.chunks import block_to_rows, rows_to_block
 from spcrf.engine.layout import BLOCK
 from spcrf.engine.memory import aligned
 from spcrf.engine.routes import Route, Terminal
@@ -70,7 +70,7 @@ class _Pass:
             parts.append((route, memory[: route.size]))
             memory = memory[route.size :]
         self._blurs = [(entries, part) for route, part in parts for entries in route.axes]
-        self._sources = np.array([_record(r.source, part, 1) for r, part in parts], RECORD)
+        self._sources = np.array([_record(r.source, part, r.gain) for r, part in parts], RECORD)
         self._targets = np.array([_record(r.target, part, r.gain) for r, part in parts], RECORD)
 
     def mix(self, values: np.ndarray) -> np.ndarray:
@@ -101,8 +101,7 @@ def _mix(width: Any, matrix: Any, values: Any, rows: Any, mixed_rows: Any, out: 
     lanes = v.constant(width)
     for first in range(0, values.shape[1], BLOCK):
         for chunk in range(len(values)):
-            block = load_block(values[chunk], first, lanes)
-            v.store(rows[chunk * lanes], 0, v.transpose(block, BLOCK))
+            block_to_rows(values[chunk], first, lanes, rows[chunk * lanes :])
         for receiver in range(len(matrix)):
             total = v.broadcast(np.float32(0), BLOCK)
             for label in range(len(matrix)):
@@ -111,5 +110,4 @@ def _mix(width: Any, matrix: Any, values: Any, rows: Any, mixed_rows: Any, out: 
                 )
             v.store(mixed_rows[receiver], 0, total)
         for chunk in range(len(out)):
-            block = load_block(mixed_rows[chunk * lanes], 0, lanes)
-            v.store(out[chunk], first * lanes, v.transpose(block, lanes))
+            rows_to_block(mixed_rows[chunk * lanes :], out[chunk], first, lanes)

@@ -15,7 +15,6 @@ from spcrf.engine.cliques import Cliques
 from spcrf.engine.dropping import LabelSet, label_sets
 from spcrf.engine.field import Field
 from spcrf.engine.filtering import FilterBank
-from spcrf.engine.layout import as_planes
 from spcrf.engine.marginals import Marginals
 from spcrf.engine.terms import Term
 from spcrf.engine.unary import Unary
@@ -104,13 +103,10 @@ def mean_field(
 def _first_field(
     unary: Unary, kept: np.ndarray, terms: Sequence[Term], start: np.ndarray | None
 ) -> Field:
-    planes, pixels = unary.logits(kept), unary.pixels
-    logits, rest_logits = chunks.pack(planes[:-1], pixels, spare=-np.inf), planes[-1].copy()
-    del planes
-    if start is not None:
-        start = chunks.pack(as_planes(start.reshape(unary.classes, -1)), pixels)
+    logits, rest_logits = unary.logits(kept)
+    q = None if start is None else chunks.pack(start.reshape(unary.classes, -1))
     bank = FilterBank([term.route() for term in terms], logits.shape[2])
-    return Field(logits, rest_logits, pixels, bank, start)
+    return Field(logits, rest_logits, unary.pixels, bank, q)
 
 
 def _iterate(

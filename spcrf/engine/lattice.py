@@ -101,22 +101,20 @@ class Lattice:
         """Apply the kernel, or its transpose, to each row of (K, N) values. Returns float32."""
         if values.shape[1:] != (self.points,):  # The kernels would run past their buffers.
             raise ValueError(f"the lattice has {self.points} points, but the values {values.shape}")
-        rows = as_planes(values)
-        self.filter_planes(rows, normalization, transpose)
-        return rows[:, : self.points]
+        packed = chunks.pack(values)
+        self.filter_chunks(packed, normalization, transpose)
+        return chunks.unpack(packed, np.arange(len(values)), aligned(values.shape))
 
-    def filter_planes(
+    def filter_chunks(
         self,
-        rows: np.ndarray,
+        values: np.ndarray,
         normalization: Normalization = Normalization.NONE,
         transpose: bool = False,
     ) -> None:
-        """Filter values that are already laid out as `planes`, in place."""
+        """Filter values that are already laid out as `chunks`, in place."""
         route = self.route(normalization)
-        values = chunks.pack(rows, self.points)
         bank = FilterBank([route.transposed() if transpose else route], values.shape[2])
         bank.filter(values, values)
-        chunks.unpack(values, np.arange(len(rows)), rows)
 
     def route(
         self, normalization: Normalization, gain: float = 1.0, matrix: np.ndarray | None = None
@@ -135,9 +133,9 @@ class Lattice:
         return float(self._density().max())
 
     def _density(self) -> np.ndarray:
-        ones = aligned((1, len(self._weights) * BLOCK, chunks.fitting_lanes(1)))
+        ones = chunks.empty(1, self.points)
         ones.fill(1)
-        FilterBank([self.route(Normalization.NONE)], ones.shape[2]).filter(ones, ones)
+        self.filter_chunks(ones)
         return ones[0, : self.points, 0]
 
     def _scale(self, power: float) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from spcrf import vectors as v
 from spcrf.engine import chunks
-from spcrf.engine.chunks import load_block
+from spcrf.engine.chunks import load_block, prefetch_ahead
 from spcrf.engine.layout import BLOCK, as_planes
 from spcrf.engine.memory import aligned
 from spcrf.engine.unary import Unary
@@ -24,10 +24,9 @@ class Marginals:
     def labels(self) -> np.ndarray:
         """The most probable labels, as uint8, or uint16 past 256 classes."""
         unary, q = self._unary, self._q
-        ids = np.full((len(q), 1, q.shape[2]), np.inf, np.float32)
-        ids.flat[: np.count_nonzero(self._kept)] = np.flatnonzero(self._kept)
+        ids = chunks.constant_block(np.flatnonzero(self._kept))
         best = aligned(q.shape[1:2])
-        _best_labels(chunks.width(q), q, ids.repeat(BLOCK, axis=1), best)
+        _best_labels(chunks.width(q), q, ids, best)
         return (
             best[: unary.pixels].astype(np.min_scalar_type(unary.classes - 1)).reshape(unary.shape)
         )
@@ -48,8 +47,10 @@ def _best_labels(width: Any, q: Any, ids: Any, out: Any) -> None:
     """Write the id of each pixel's most probable lane. The lowest wins a tie."""
     lanes = v.constant(width)
     for first in range(0, len(out), BLOCK):
+        prefetch_ahead(q[0], first, lanes)
         top, best = load_block(q[0], first, lanes), load_block(ids[0], 0, lanes)
         for chunk in range(1, len(q)):
+            prefetch_ahead(q[chunk], first, lanes)
             values = load_block(q[chunk], first, lanes)
             best = v.select(values > top, load_block(ids[chunk], 0, lanes), best)
             top = v.maximum(values, top)

@@ -9,7 +9,11 @@ from spcrf.engine.chunks import load_block, prefetch_ahead
 from spcrf.engine.layout import BLOCK
 from spcrf.jit import inline, kernel
 
-_PREFETCH = 32 * BLOCK  # Several routes make more streams than the CPU follows by itself.
+# Several routes make more streams than the CPU follows by itself.
+_TABLE_PREFETCH, _SCALE_PREFETCH = 32 * BLOCK, 8 * BLOCK
+# Neighbouring pixels add to the same vertex, each waiting for the last. Moving on to the next
+# corner after this many gives the CPU other work for the wait.
+_GROUP = 4
 
 # Kernels get their routes as addresses, so that one compilation serves any number of them.
 RECORD = np.dtype(
@@ -27,14 +31,14 @@ def splat(width: Any, records: Any, chunk: Any) -> None:
     lanes = v.constant(width)
     for first in range(0, len(chunk), BLOCK):
         prefetch_ahead(chunk, first, lanes)
-        block = load_block(chunk, first, lanes)
         for record in records:
-            vertices = v.pointer(record.vertices, np.int32)
-            values = v.pointer(record.values, np.float32)
-            scales = _scales(record, first)
-            for entry in range(first * record.corners, (first + BLOCK) * record.corners, BLOCK):
-                shares = v.repeat(_weights(record, entry) * scales, lanes)
-                v.add_to_rows(values, lanes, vertices, entry, shares * block)
+            vertices, weights, scales, values, entries = _open(record, first)
+            for pixel in range(0, BLOCK, _GROUP):
+                group = v.load_matrix(chunk, (first + pixel) * lanes, _GROUP, lanes)
+                group *= v.repeat(v.load(scales, first + pixel, _GROUP), lanes)
+                for entry in entries:
+                    shares = v.repeat(v.load(weights, entry + pixel, _GROUP), lanes)
+                    v.add_to_rows(values, lanes, vertices, entry + pixel, shares * group)
 
 
 @kernel
@@ -44,11 +48,10 @@ def slice_onto(width: Any, records: Any, base: Any, out: Any) -> None:
     for first in range(0, len(out), BLOCK):
         block = v.repeat(v.broadcast(np.float32(0), BLOCK), lanes)
         for record in records:
-            vertices = v.pointer(record.vertices, np.int32)
-            values = v.pointer(record.values, np.float32)
-            scales = _scales(record, first)
-            for entry in range(first * record.corners, (first + BLOCK) * record.corners, BLOCK):
-                shares = v.repeat(_weights(record, entry) * scales, lanes)
+            vertices, weights, scales, values, entries = _open(record, first)
+            gains = v.load(scales, first, BLOCK) * record.gain
+            for entry in entries:
+                shares = v.repeat(v.load(weights, entry, BLOCK) * gains, lanes)
                 rows = v.load_rows(values, lanes, vertices, entry, BLOCK)
                 block = v.multiply_add(shares, rows, block)
         if len(base):
@@ -59,15 +62,13 @@ def slice_onto(width: Any, records: Any, base: Any, out: Any) -> None:
 
 
 @inline
-def _scales(record: Any, first: int) -> Any:
-    scales = v.pointer(record.scales, np.float32)
-    v.prefetch(scales, first + _PREFETCH // 4)
-    return v.load(scales, first, BLOCK) * record.gain
-
-
-@inline
-def _weights(record: Any, entry: int) -> Any:
-    weights = v.pointer(record.weights, np.float32)
-    v.prefetch(v.pointer(record.vertices, np.int32), entry + _PREFETCH)
-    v.prefetch(weights, entry + _PREFETCH)
-    return v.load(weights, entry, BLOCK)
+def _open(record: Any, first: int) -> Any:
+    """Return a record's memory, and where each corner of a block starts in its tables."""
+    vertices, weights = v.pointer(record.vertices, np.int32), v.pointer(record.weights, np.float32)
+    scales, values = v.pointer(record.scales, np.float32), v.pointer(record.values, np.float32)
+    entries = range(first * record.corners, (first + BLOCK) * record.corners, BLOCK)
+    v.prefetch(scales, first + _SCALE_PREFETCH)
+    for entry in entries:
+        v.prefetch(vertices, entry + _TABLE_PREFETCH)
+        v.prefetch(weights, entry + _TABLE_PREFETCH)
+    return vertices, weights, scales, values, entries

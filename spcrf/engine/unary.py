@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 
 from spcrf import vectors as v
+from spcrf.engine import chunks
+from spcrf.engine.chunks import rows_to_block
 from spcrf.engine.layout import BLOCK, planes
 from spcrf.jit import inline, kernel
 
@@ -63,17 +65,24 @@ class Unary:
         _best_odds(self._rows, *self._row_taps, self._floor, row, best)
         return best.max(axis=1) if self._floor > 0 else np.exp(best.max(axis=1))
 
-    def logits(self, kept: np.ndarray) -> np.ndarray:
-        """Return a plane of logits for each label in a (C,) mask, and one for the others together.
+    def logits(self, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return chunks of logits for the labels in a (C,) mask, and a plane for all the others.
 
-        They are relative to each pixel's best label.
+        They are relative to each pixel's best label. Spare lanes hold minus infinity.
         """
-        logits = planes(int(kept.sum()) + 1, self.pixels)
-        _write_planes(self._rows, *self._row_taps, self._floor, self._row_buffer(), kept, logits)
-        logits[:, self.pixels :] = 1
-        linear = logits if self._floor > 0 else logits[-1]
-        np.log(linear, out=linear)
-        return logits
+        logits, rest = chunks.empty(int(kept.sum()), self.pixels), planes(1, self.pixels)[0]
+        count, _, lanes = logits.shape
+        nothing = 0 if self._floor > 0 else -np.inf
+        block = np.full((count * lanes, BLOCK), nothing, np.float32)
+        _write_scores(
+            v.width(lanes), self._rows, *self._row_taps, self._floor, self._row_buffer(),
+            kept, block, logits, rest,
+        )  # fmt: skip
+        logits[:, self.pixels :] = rest[self.pixels :] = 1  # Any number will do for the padding.
+        with np.errstate(divide="ignore"):
+            if self._floor > 0:
+                np.log(logits, out=logits)
+            return logits, np.log(rest, out=rest)
 
     def share_out(self, rest: np.ndarray, kept: np.ndarray, out: np.ndarray) -> None:
         """Split a plane among the labels not kept, as the scores do, into (C, pixels) `out`."""
@@ -176,26 +185,37 @@ def _best_odds(rows: Any, sources: Any, shares: Any, floor: float, row: Any, bes
 
 
 @kernel
-def _write_planes(
-    rows: Any, sources: Any, shares: Any, floor: float, row: Any, kept: Any, out: Any
+def _write_scores(
+    width: Any,
+    rows: Any,
+    sources: Any,
+    shares: Any,
+    floor: float,
+    row: Any,
+    kept: Any,
+    block: Any,
+    out: Any,
+    rest: Any,
 ) -> None:
-    """Write the kept labels' relative scores, then the others' relative probability in all."""
-    width = rows.shape[2]
+    """Write the kept labels' relative scores, and the others' relative probability in all."""
+    lanes, columns = v.constant(width), rows.shape[2]
     for number in range(len(sources)):
         _blend_row(rows, sources[number], shares[number], row)
-        for column in range(0, width, BLOCK):
+        for column in range(0, columns, BLOCK):
             top = _top_score(row, column, floor)
-            rest = v.broadcast(np.float32(1e-30), BLOCK)
-            at = number * width + column  # The next row overwrites what spills past this one.
+            others, place = v.broadcast(np.float32(0), BLOCK), 0
             for label in range(len(row)):
                 _prefetch_next_row(rows, sources[number], label, column)
                 score = _relative_score(row, label, column, floor, top)
                 if kept[label]:
-                    v.store(out, at, score)
-                    at += out.shape[1]
+                    v.store(block, place * BLOCK, score)
+                    place += 1
                 else:
-                    rest += score if floor > 0 else v.exp(score)
-            v.store(out, at, rest)
+                    others += score if floor > 0 else v.exp(score)
+            first = number * columns + column  # The next row overwrites what spills past this one.
+            v.store(rest, first, others)
+            for chunk in range(len(out)):
+                rows_to_block(block[chunk * lanes :], out[chunk], first, lanes)
 
 
 @kernel

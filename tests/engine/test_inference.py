@@ -58,3 +58,15 @@ def test_real_images_get_pydensecrfs_labels(data, extra, parameters):
         full_size = np.log(mean_field(unary, [], 0).probabilities)
         expected = pydensecrf_labels(image, full_size, **parameters)
         assert (mean_field(unary, terms, 10).labels == expected).mean() >= 0.9999
+
+
+@pytest.mark.parametrize("probabilities", [False, True])
+def test_a_heavy_cost_on_every_label_leaves_a_distribution(rng, probabilities):
+    scores = rng.dirichlet(np.ones(3), SHAPE).transpose(2, 0, 1)
+    unary = Unary(scores, SHAPE, probabilities=probabilities)
+    same_for_all = Term(Lattice.for_image(SHAPE, (9, 9)), np.full((3, 3), -200.0))
+    np.testing.assert_allclose(
+        mean_field(unary, [same_for_all], 2).probabilities,
+        mean_field(unary, [], 0).probabilities,
+        atol=1e-3,
+    )

@@ -16,7 +16,6 @@ from spcrf.engine import (
     narrowing,
 )
 from spcrf.engine.filtering import FilterBank
-from spcrf.engine.layout import as_planes
 
 SHAPE = (130, 150)
 
@@ -110,7 +109,7 @@ def test_a_split_route_carries_the_same_messages(rng, dimensions, normalization)
     values[:, np.setdiff1d(range(3000), pixels)] = 0
     expected = lattice.filter(values, normalization).T
 
-    everywhere = chunks.pack(as_planes(values), 3000)
+    everywhere = chunks.pack(values)
     taken = chunks.take(everywhere, pixels)
     FilterBank([outward], 8).filter(taken, everywhere)
     FilterBank([within], 8).filter(taken, taken)

@@ -20,8 +20,8 @@ class Field:
     ----------
     q : chunks
         The kept labels' probabilities: by default, the softmax of the logits.
-    rest, top : (pixels,) arrays
-        The probability of the rest, and the highest one, after the last softmax.
+    rest : (pixels,) array
+        The probability of the rest, after the last softmax.
     """
 
     def __init__(
@@ -33,11 +33,11 @@ class Field:
         q: np.ndarray | None = None,
     ) -> None:
         self.logits, self.rest_logits, self.pixels, self.bank = logits, rest_logits, pixels, bank
-        self._planes = planes(2, pixels, zeroed=q is not None)
-        self.rest, self.top = self._planes[:, :pixels]
+        self._rest_plane = planes(1, pixels, zeroed=q is not None)[0]
+        self.rest = self._rest_plane[:pixels]
         if q is None:
             q = aligned(logits.shape)
-            _softmax(chunks.width(q), logits, rest_logits, q, *self._planes)
+            _softmax(chunks.width(q), logits, rest_logits, q, self._rest_plane)
         self.q = q
 
     def update(self) -> None:
@@ -48,11 +48,11 @@ class Field:
     def normalize(self, logits: np.ndarray) -> None:
         """Turn chunks of logits, in place, into the new `q`."""
         self.q = logits
-        _softmax(chunks.width(logits), logits, self.rest_logits, logits, *self._planes)
+        _softmax(chunks.width(logits), logits, self.rest_logits, logits, self._rest_plane)
 
 
 @kernel
-def _softmax(width: Any, logits: Any, rest_logits: Any, q: Any, rest: Any, top: Any) -> None:
+def _softmax(width: Any, logits: Any, rest_logits: Any, q: Any, rest: Any) -> None:
     lanes = v.constant(width)
     for first in range(0, logits.shape[1], BLOCK):
         highest = load_block(logits[0], first, lanes)
@@ -75,4 +75,3 @@ def _softmax(width: Any, logits: Any, rest_logits: Any, q: Any, rest: Any, top: 
             odds = load_block(q[chunk], first, lanes)
             v.store(q[chunk], first * lanes, odds * v.repeat(scale, lanes))
         v.store(rest, first, rest_odds * scale)
-        v.store(top, first, scale)

@@ -23,22 +23,25 @@ from spcrf.jit import kernel
 _MIN_PIXELS = 1 << 14
 _MIN_UPDATES = 4
 _MAX_SHARE = 0.55
-# The margins at which the check nearly always passes on real images, for two common models.
-_REACHES, _MARGINS = (7, 13), (6.0, 10.5)
+# The margins at which the check nearly always passes on real images.
+_LEAST_MARGIN, _MARGIN_PER_REACH = 6.0, 0.85
 
 
 def certainty_margin(reach: float) -> float:
     """Return the log-odds from which a pixel seldom comes back, under messages of this size."""
-    return float(np.interp(reach, _REACHES, _MARGINS))
+    return max(_LEAST_MARGIN, _MARGIN_PER_REACH * reach)
 
 
 def doubtful_pixels(field: Field, margin: float, updates: int) -> np.ndarray | None:
     """List the pixels within `margin` of another label, if it pays to run `updates` on them."""
-    pixels = field.pixels
-    if pixels < _MIN_PIXELS or updates < _MIN_UPDATES:
+    if field.pixels < _MIN_PIXELS or updates < _MIN_UPDATES:
         return None
-    doubtful = field.top < 1 - math.exp(-margin)
-    return np.flatnonzero(doubtful) if np.count_nonzero(doubtful) < _MAX_SHARE * pixels else None
+    doubt = aligned(field.q.shape[1:2])
+    _doubt(chunks.width(field.q), field.q, doubt)
+    doubt[: field.pixels] += field.rest
+    doubtful = doubt[: field.pixels] > math.exp(-margin)
+    is_few = np.count_nonzero(doubtful) < _MAX_SHARE * field.pixels
+    return np.flatnonzero(doubtful) if is_few else None
 
 
 def finish_among(field: Field, pixels: np.ndarray, updates: int) -> np.ndarray:
@@ -65,6 +68,19 @@ def finish_among(field: Field, pixels: np.ndarray, updates: int) -> np.ndarray:
     _largest_change(chunks.width(held), held, field.q, drift)
     drift[pixels] = 0
     return drift[: field.pixels]
+
+
+@kernel
+def _doubt(width: Any, q: Any, out: Any) -> None:
+    """Add up each pixel's probabilities but a dominant one, from which float32 could not tell."""
+    lanes = v.constant(width)
+    for first in range(0, len(out), BLOCK):
+        total = v.broadcast(np.float32(0), BLOCK)
+        for chunk in range(len(q)):
+            prefetch_ahead(q[chunk], first, lanes)
+            block = load_block(q[chunk], first, lanes)
+            total += v.row_sums(v.select(block < 0.75, block, 0), lanes)
+        v.store(out, first, total)
 
 
 @kernel

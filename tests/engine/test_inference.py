@@ -66,7 +66,7 @@ def test_a_heavy_cost_on_every_label_leaves_a_distribution(rng, probabilities):
     unary = Unary(scores, SHAPE, probabilities=probabilities)
     same_for_all = Term(Lattice.for_image(SHAPE, (9, 9)), np.full((3, 3), -200.0))
     np.testing.assert_allclose(
-        mean_field(unary, [same_for_all], 2).probabilities,
+        mean_field(unary, [same_for_all], 3).probabilities,
         mean_field(unary, [], 0).probabilities,
         atol=1e-3,
     )

@@ -64,8 +64,10 @@ class Colors:
         if self.valid is not None and not self.valid.any():
             return 0
         sample = _sample(self.values, slice(None), self.valid)
-        sample -= sample.mean(axis=1, keepdims=True)
-        return round(math.sqrt(sample.var(axis=0).mean()))
+        # Matrix products, since NumPy is slow to reduce along a short axis.
+        mean = np.ones(len(sample)) @ sample / len(sample)
+        covariance = sample.T @ sample / len(sample) - np.outer(mean, mean)
+        return round(math.sqrt(max(covariance.diagonal().mean() - covariance.mean(), 0)))
 
     def crop(self, window: Window) -> "Colors":
         """Return one window of the image, in the same units."""

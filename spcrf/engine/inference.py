@@ -87,7 +87,7 @@ def mean_field(
 
     # Cliques multiply thousands of probabilities, so they need every change in every pixel.
     slack = 0.0 if cliques else accuracy.slack
-    margin = narrowing.certainty_margin(pull - push / 2) - math.log(slack) if slack else None
+    margin = narrowing.certainty_margin(pull - push) - math.log(slack) if slack else None
     while True:
         field = _first_field(unary, choices[0].kept, terms, start)
         try:

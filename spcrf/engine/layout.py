@@ -33,4 +33,7 @@ def as_planes(values: np.ndarray) -> np.ndarray:
 
 def take_pixels(rows: np.ndarray, pixels: np.ndarray) -> np.ndarray:
     """Copy some of the pixels of `planes` into new ones."""
-    return as_planes(rows.take(pixels, axis=1))
+    taken = planes(len(rows), len(pixels))
+    for row, out in zip(rows, taken, strict=True):
+        row.take(pixels, out=out[: len(pixels)], mode="clip")  # The other modes buffer.
+    return taken

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from spcrf import vectors as v
 from spcrf.engine import chains
 from spcrf.engine.layout import BLOCK, take_pixels, whole_blocks
 from spcrf.engine.memory import aligned
@@ -36,14 +37,8 @@ class Route:
 
     def split(self, pixels: np.ndarray) -> tuple["Route", "Route"]:
         """Return the routes from these pixels: to each other, and to all pixels."""
-        source, target = self.source, self.target
-        shape = (whole_blocks(len(pixels)) // BLOCK, *source.vertices.shape[1:])
-        vertices, weights = aligned(shape, np.int32), aligned(shape)
-        vertices[-1:], weights[-1:] = 0, 0
-        touched = np.zeros(self.size, np.uint8)
-        _take_simplices(source.vertices, source.weights, pixels, vertices, weights, touched)
-        outer = Terminal(vertices, weights, take_pixels(source.scales, pixels))
-
+        source, target, touched = self.source, self.target, np.zeros(self.size, np.uint8)
+        outer = _take_simplices(source, pixels, touched)
         axes, needed = chains.between(self.axes, touched)
         needed[0] = 1
         old_numbers = np.flatnonzero(needed.view(bool))
@@ -51,19 +46,33 @@ class Route:
         numbers[old_numbers] = np.arange(len(old_numbers))
         for entries in axes:
             chains.renumber(entries, numbers)
-        leaving = arriving = outer._replace(vertices=aligned(shape, np.int32))
-        _renumber(vertices.reshape(-1), numbers, leaving.vertices.reshape(-1))
+        leaving = arriving = outer._replace(vertices=aligned(outer.vertices.shape, np.int32))
+        _renumber(outer.vertices.reshape(-1), numbers, leaving.vertices.reshape(-1))
         if target.scales is not source.scales:
             arriving = leaving._replace(scales=take_pixels(target.scales, pixels))
         within = replace(self, source=leaving, axes=axes, target=arriving, size=len(old_numbers))
         return within, replace(self, source=outer)
 
 
+def _take_simplices(terminal: Terminal, pixels: np.ndarray, touched: np.ndarray) -> Terminal:
+    """Return the terminal of some of the pixels, and mark the vertices that they touch."""
+    shape = (whole_blocks(len(pixels)) // BLOCK, *terminal.vertices.shape[1:])
+    vertices, weights = aligned(shape, np.int32), aligned(shape)
+    vertices[-1:], weights[-1:] = 0, 0
+    _gather(terminal.vertices, terminal.weights, pixels, vertices, weights, touched)
+    return Terminal(vertices, weights, take_pixels(terminal.scales, pixels))
+
+
 @kernel
-def _take_simplices(
+def _gather(
     vertices: Any, weights: Any, pixels: Any, new_vertices: Any, new_weights: Any, touched: Any
 ) -> None:
     for place in range(len(pixels)):
+        if place % (BLOCK // 2) == 0:
+            later = pixels[min(place + 4 * BLOCK, len(pixels) - 1)] // BLOCK
+            for corner in range(vertices.shape[1]):
+                v.prefetch(vertices[later], corner * BLOCK)
+                v.prefetch(weights[later], corner * BLOCK)
         block, lane = divmod(np.uintp(pixels[place]), np.uintp(BLOCK))
         new_block, new_lane = divmod(np.uintp(place), np.uintp(BLOCK))
         for corner in range(vertices.shape[1]):

@@ -4,6 +4,7 @@ The window stays on its pixel, so neighbouring pixels read neighbouring memory a
 them moves at once.
 """
 
+import functools
 import math
 from typing import Any
 
@@ -63,6 +64,7 @@ def find_modes(
     return modes
 
 
+@functools.lru_cache
 def sample_window(radii: tuple[float, ...], shape: tuple[int, ...]) -> np.ndarray:
     """Return (n, 3) offsets: the centre and at most WINDOW_SAMPLES more, in opposite pairs.
 

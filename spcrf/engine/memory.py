@@ -1,21 +1,18 @@
-"""Cache-aligned arrays, recycled from one image to the next.
+"""Cache-aligned arrays, recycled from one image or tile to the next.
 
 The C allocator gives large blocks back to the system, and faulting them in again is slow beside the
-work on a small image. At most 256 MiB waits here for reuse.
+work on them. At most 256 MiB waits here for reuse.
 """
 
 import math
 from collections import deque
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 _CACHE_LINE = 64
-_BYTES_KEPT_OF_EACH_SIZE = 1 << 25
-# For each power of two from 256 KiB to 32 MiB. A deque needs no lock, which a finalizer can't take.
-_SPARE: dict[int, deque[np.ndarray]] = {
-    power: deque(maxlen=_BYTES_KEPT_OF_EACH_SIZE >> power) for power in range(18, 26)
-}
+_POWERS = range(18, 27)  # Blocks come in powers of two, from 256 KiB to 64 MiB.
 
 
 def aligned(
@@ -24,7 +21,7 @@ def aligned(
     """Allocate an array that starts on a cache line, so that no vector straddles two."""
     size = int(math.prod(shape)) * np.dtype(dtype).itemsize
     power = (size - 1).bit_length()
-    memory = np.asarray(_Loan(power)) if power in _SPARE else np.empty(size + _CACHE_LINE, np.uint8)
+    memory = np.asarray(_Loan(power)) if power in _POWERS else np.empty(size + _CACHE_LINE, "B")
     array = np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
     if zeroed:
         array.fill(0)
@@ -34,14 +31,26 @@ def aligned(
 class _Loan:
     """Owns a block for as long as any array views it."""
 
+    # A deque needs no lock, which a finalizer cannot take.
+    spare: ClassVar[dict[int, deque[np.ndarray]]] = {power: deque() for power in _POWERS}
+    most_spare_bytes = 1 << 28
+
     def __init__(self, power: int) -> None:
-        self._spare = _SPARE[power]
+        self._power = power
         try:
-            self._block = self._spare.pop()
+            self._block = self.spare[power].pop()
         except IndexError:
             self._block = np.empty((1 << power) + _CACHE_LINE, np.uint8)
         self.__array_interface__ = self._block.__array_interface__
 
     def __del__(self) -> None:
         if hasattr(self, "_block"):  # It has none if the allocation failed.
-            self._spare.append(self._block)
+            self.spare[self._power].append(self._block)
+        while True:
+            held = {power: len(blocks) << power for power, blocks in self.spare.items()}
+            if sum(held.values()) <= self.most_spare_bytes:
+                return
+            try:
+                self.spare[max(held, key=held.__getitem__)].popleft()
+            except IndexError:  # Another thread took it.
+                continue

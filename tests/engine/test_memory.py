@@ -1,6 +1,6 @@
 import numpy as np
 
-from spcrf.engine.memory import aligned
+from spcrf.engine.memory import _Loan, aligned
 
 
 def test_a_block_is_reused_only_when_its_last_view_is_gone():
@@ -15,3 +15,10 @@ def test_a_block_is_reused_only_when_its_last_view_is_gone():
     assert third.ctypes.data == address
     assert address % 64 == 0
     assert not third.any()
+
+
+def test_idle_memory_is_bounded():
+    arrays = [aligned((1 << power,), np.uint8) for power in (26, 25, 23) for _ in range(8)]
+    del arrays
+    spare = sum(block.nbytes for blocks in _Loan.spare.values() for block in blocks)
+    assert 2**27 < spare < 1.001 * 2**28

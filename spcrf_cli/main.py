@@ -84,6 +84,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Numba makes many lasting objects, which the collector would search again and again.
     gc.set_threshold(100_000)
+    # Once glibc has freed a block this large, it stops giving smaller ones back to the system, to
+    # fault them in again for the next file.
+    bytes(1 << 24)
     # A name that the terminal's encoding lacks must not cost the results.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -11,7 +11,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 CAN_FORK = sys.platform == "linux"  # macOS has fork too, but its libraries do not survive it
-TASKS_AT_ONCE = 4
+ROUNDS, MOST_TASKS_AT_ONCE = 8, 48
 
 
 def run_in_threads(tasks: Iterator[Callable[[], T]], workers: int) -> Iterator[T]:
@@ -27,9 +27,11 @@ def run_in_forks(tasks: Iterator[Callable[[], T]], workers: int) -> Iterator[T]:
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
     from multiprocessing import get_context
 
+    listed = list(tasks)
+    at_once = min(len(listed) // (ROUNDS * workers) + 1, MOST_TASKS_AT_ONCE)
     try:
         with ProcessPoolExecutor(workers, get_context("fork"), _end_with, (os.getpid(),)) as pool:
-            yield from pool.map(operator.call, tasks, chunksize=TASKS_AT_ONCE)
+            yield from pool.map(operator.call, listed, chunksize=at_once)
     except BrokenExecutor as error:
         raise ChildProcessError(
             "a worker died, perhaps for want of memory; lower --jobs"

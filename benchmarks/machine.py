@@ -61,7 +61,7 @@ def bandwidth(data: Path, labels: int) -> tuple[object, ...]:
         elapsed += (long - short) / 10
         pixels += truth.size
         # Logits are read and Q rewritten; vertex sums and their blur are each read and written.
-        vertices = sum(term.route().neighbours.shape[2] for term in terms)
+        vertices = sum(term.route().size for term in terms)
         traffic += sum(term.lattice.nbytes for term in terms)
         traffic += 4 * labels * (3 * truth.size + 4 * vertices)
     source, target = np.ones((2, 1 << 26), np.float32)

@@ -9,7 +9,7 @@ import numpy as np
 from spcrf import vectors as v
 from spcrf.engine import Lattice, Normalization, Unary, chunks
 from spcrf.engine.chunks import load_block, prefetch_ahead
-from spcrf.engine.layout import BLOCK, planes
+from spcrf.engine.layout import BLOCK, plane
 from spcrf.engine.memory import aligned
 from spcrf.engine.unary import PROBABILITY_FLOOR
 from spcrf.jit import kernel
@@ -83,15 +83,14 @@ class Evidence(Unary):
 
     def logits(self, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         logits, rest = self._scores.logits(kept)
-        width, votes, doubt = chunks.width(logits), aligned(logits.shape), planes(1, self.pixels)
-        _vote(width, logits, rest, self._boost, votes, doubt[0])
+        width, votes, doubt = chunks.width(logits), aligned(logits.shape), plane(self.pixels)
+        _vote(width, logits, rest, self._boost, votes, doubt)
         self._nearby.filter_chunks(votes, Normalization.SYMMETRIC)
-        doubt[:, : self.pixels] = self._nearby.filter(
-            doubt[:, : self.pixels], Normalization.SYMMETRIC
-        )
+        doubts = doubt[None, : self.pixels]
+        doubts[:] = self._nearby.filter(doubts, Normalization.SYMMETRIC)
         ruled_out = chunks.constant_block(np.where(self.best_odds[kept], 0, _RULED_OUT), -np.inf)
         weights = self._boost, self._score_weight, self._support_weight
-        _reweigh(width, logits, ruled_out, votes, doubt[0], *weights)
+        _reweigh(width, logits, ruled_out, votes, doubt, *weights)
         rest.fill(-np.inf if kept.all() else _RULED_OUT)
         return logits, rest
 

@@ -9,7 +9,7 @@ import numpy as np
 from spcrf import models
 from spcrf.arrays import Window
 from spcrf.colors import Colors
-from spcrf.engine import Marginals, Unary, mean_field
+from spcrf.engine import Marginals, Memo, Unary, mean_field
 from spcrf.evidence import Evidence, timidity
 from spcrf.parameters import Parameters
 from spcrf.reference import pydensecrf_mean_field
@@ -27,7 +27,8 @@ _KEPT_MARGINALS = 2**24
 class Problem:
     """Checked inputs for one model, to be solved once or, by one thread, with many parameters.
 
-    Segments are computed once. An image that needs no tiles also keeps its lattices.
+    Segments are computed once. An image that needs no tiles also keeps its lattices and, if it
+    is to be solved `often`, what a change of weights leaves the same.
     """
 
     def __init__(
@@ -39,6 +40,7 @@ class Problem:
         segments: Sequence[Any] | None = None,
         weights: Weights | None = None,
         threads: int = 1,
+        often: bool = False,
     ) -> None:
         if segments is None:
             models.check_own_layers(model, colors.shape)
@@ -52,6 +54,8 @@ class Problem:
         self._canvas = Canvas(colors.shape, colors.valid, scores.ids, scores.classes)
         self._box = _valid_box(colors)
         self._whole: tuple[Scene, Unary] | None = None
+        # One memo at a time, for one way of reading the scores.
+        self._memo_for = functools.lru_cache(1)(lambda _: Memo() if often else None)
 
     def solve(
         self, p: Parameters, engine: str = "numba", out: np.ndarray | None = None
@@ -76,10 +80,13 @@ class Problem:
             scene, unary = self._whole or self._inputs(tile.window)
             if len(tiles) == 1:
                 self._whole = scene, unary
+            reading = None
             if weighs_evidence:
                 nearby = scene.lattice(models.support_kernel(p))
-                unary = Evidence(unary, nearby, boost, p["score_weight"], p["support_weight"])
-            marginals = _infer(scene, unary, terms, p, engine)
+                reading = nearby, boost, p["score_weight"], p["support_weight"]
+                unary = Evidence(unary, *reading)
+            memo = self._memo_for(reading) if len(tiles) == 1 else None
+            marginals = _infer(scene, unary, terms, p, engine, memo)
             canvas.paste_labels(tile, marginals, labels)
             if out is not None:
                 canvas.paste_probabilities(tile, marginals, out)
@@ -127,12 +134,17 @@ class Problem:
 
 
 def _infer(
-    scene: Scene, unary: Unary, terms: Sequence[models.Pairwise], p: Parameters, engine: str
+    scene: Scene,
+    unary: Unary,
+    terms: Sequence[models.Pairwise],
+    p: Parameters,
+    engine: str,
+    memo: Memo | None,
 ) -> Marginals:
     if engine == "pydensecrf":
         return pydensecrf_mean_field(unary, scene, terms, p.iterations)
     built = [scene.term(term) for term in terms]
-    return mean_field(unary, built, p.iterations, cliques=scene.cliques(p))
+    return mean_field(unary, built, p.iterations, cliques=scene.cliques(p), memo=memo)
 
 
 def _valid_box(colors: Colors) -> Window:

@@ -47,3 +47,23 @@ def _calculate(x):
 @pytest.mark.parametrize("dtype", [np.float32, np.int16, np.int64])
 def test_operators_work_lane_by_lane(dtype):
     assert _calculate(np.arange(-3, 5).astype(dtype)) == (9, 0b111000, 0)
+
+
+@numba.njit
+def _by_rows(width, matrix, indices, table, out):
+    columns = v.constant(width)
+    rows = v.load_matrix(matrix, 0, 16, columns)
+    v.store(out, 0, v.row_sums(rows, columns))
+    v.store(out, 16, v.row_maxima(rows, columns))
+    v.add_to_rows(table, columns, indices, 0, rows)
+
+
+@pytest.mark.parametrize("columns", [4, 8])
+def test_rows_are_reduced_and_added_as_in_numpy(rng, columns):
+    matrix, indices = rng.random((16, columns), np.float32), rng.integers(0, 5, 16, np.int32)
+    table, expected = np.ones((2, 5, columns), np.float32)
+    out = np.empty((2, 16), np.float32)
+    _by_rows(v.width(columns), matrix, indices, table, out)
+    np.add.at(expected, indices, matrix)
+    np.testing.assert_array_equal(table, expected)
+    np.testing.assert_allclose(out, [matrix.sum(axis=1), matrix.max(axis=1)], rtol=1e-6)

@@ -4,6 +4,7 @@ from spcrf.engine.cliques import Cliques
 from spcrf.engine.inference import Accuracy, mean_field
 from spcrf.engine.lattice import Lattice, Normalization
 from spcrf.engine.marginals import Marginals
+from spcrf.engine.memo import Memo
 from spcrf.engine.terms import Term
 from spcrf.engine.unary import Unary
 
@@ -12,6 +13,7 @@ __all__ = [
     "Cliques",
     "Lattice",
     "Marginals",
+    "Memo",
     "Normalization",
     "Term",
     "Unary",

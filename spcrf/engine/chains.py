@@ -5,7 +5,7 @@ it. An entry is twice a vertex's number, plus one if the next entry is its neigh
 visits each vertex once and works in place, which keeps its values in the cache.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -14,27 +14,28 @@ from spcrf import vectors as v
 from spcrf.engine.memory import aligned
 from spcrf.jit import kernel
 
-LOOKAHEAD = 48
-"""The entries of an axis are followed by this many zeros, for kernels to look ahead into."""
-
+_LOOKAHEAD = 48  # The entries of an axis end in this many zeros, for kernels to look ahead into.
 _SHARE_BY_LINK = np.array([0, 0.5], np.float32)
-_REACHED, _NEEDED = 1, 2
+_NEEDED = 2  # Of a vertex's marks, the lower bit says that it is reached.
 
 
-def from_neighbours(ahead: np.ndarray) -> np.ndarray:
-    """List the chains of an axis, given each vertex's uint32 neighbour on one side, or 0."""
-    entries = _room(len(ahead))
-    queue, owners, places = aligned((3, len(ahead) + 1), np.uint32)
-    return _padded(entries, _follow(ahead, ahead != 0, queue, owners, places, entries))
+def from_neighbours(axes: Iterable[np.ndarray], vertices: int) -> list[np.ndarray]:
+    """List the chains of each axis, given each vertex's uint32 neighbour on one side, or 0."""
+    queue, owners, places = aligned((3, vertices + 1), np.uint32)
+    listed = []
+    for ahead in axes:
+        entries = _room(vertices)
+        listed.append(_padded(entries, _follow(ahead, ahead != 0, queue, owners, places, entries)))
+    return listed
 
 
 def _room(vertices: int) -> np.ndarray:
-    return aligned((vertices + LOOKAHEAD,), np.uint32)
+    return aligned((vertices + _LOOKAHEAD,), np.uint32)
 
 
 def _padded(entries: np.ndarray, count: int) -> np.ndarray:
-    entries[count : count + LOOKAHEAD] = 0
-    return entries[: count + LOOKAHEAD]
+    entries[count : count + _LOOKAHEAD] = 0
+    return entries[: count + _LOOKAHEAD]
 
 
 @kernel
@@ -49,6 +50,7 @@ def _follow(ahead: Any, is_head: Any, queue: Any, owners: Any, places: Any, entr
     for chain in range(chains):
         owners[chain], places[chain] = chain, 0
 
+    # Each vertex in the queue adds its neighbour, and becomes an entry. `places` counts them.
     done, count = 0, chains
     while done < count <= len(ahead):
         vertex, chain = queue[np.uintp(done)], owners[np.uintp(done)]
@@ -58,6 +60,7 @@ def _follow(ahead: Any, is_head: Any, queue: Any, owners: Any, places: Any, entr
         places[chain] += 1
         done, count = done + 1, count + (neighbour != 0)
 
+    # Sort the entries by their chains.
     start = 0
     for chain in range(chains):
         places[chain], start = start, start + places[chain]
@@ -73,8 +76,8 @@ def blur(width: Any, entries: Any, values: Any) -> None:
     lanes = v.constant(width)
     own = v.load(values, (entries[0] >> 1) * lanes, lanes)
     from_behind = v.broadcast(np.float32(0), lanes)
-    for index in range(len(entries) - LOOKAHEAD):
-        v.prefetch(values, (entries[index + LOOKAHEAD] >> 1) * lanes)
+    for index in range(len(entries) - _LOOKAHEAD):
+        v.prefetch(values, (entries[index + _LOOKAHEAD] >> 1) * lanes)
         entry = entries[index]
         share = _SHARE_BY_LINK[entry & 1]
         ahead = v.load(values, (entries[index + 1] >> 1) * lanes, lanes)
@@ -95,7 +98,7 @@ def between(axes: Sequence[np.ndarray], ends: np.ndarray) -> tuple[list[np.ndarr
     needed, shorter = ends.copy(), []
     for entries, before in zip(axes[::-1], reached[::-1], strict=True):
         links = _room(len(entries))
-        marks = before * np.uint8(_REACHED) | needed * np.uint8(_NEEDED)
+        marks = before | needed * np.uint8(_NEEDED)
         shorter.append(_padded(links, _keep_links(entries, marks, links)))
         _mark_neighbours(shorter[-1], needed)
     return shorter[::-1], needed
@@ -104,7 +107,7 @@ def between(axes: Sequence[np.ndarray], ends: np.ndarray) -> tuple[list[np.ndarr
 @kernel
 def _mark_neighbours(entries: Any, marks: Any) -> None:
     own, from_behind = marks[entries[0] >> 1], np.uint64(0)
-    for index in range(len(entries) - LOOKAHEAD):
+    for index in range(len(entries) - _LOOKAHEAD):
         entry, ahead = entries[index], marks[entries[index + 1] >> 1]
         marks[entry >> 1] = own | from_behind | (ahead & entry)
         own, from_behind = ahead, own & entry
@@ -114,7 +117,7 @@ def _mark_neighbours(entries: Any, marks: Any) -> None:
 def _keep_links(entries: Any, marks: Any, kept: Any) -> int:
     """Copy the links that lead from a reached vertex to a needed one. Return the entry count."""
     own, count, kept_behind = marks[entries[0] >> 1], 0, 0
-    for index in range(len(entries) - LOOKAHEAD):
+    for index in range(len(entries) - _LOOKAHEAD):
         entry, ahead = entries[index], marks[entries[index + 1] >> 1]
         link = entry & 1 & ((own & ahead // _NEEDED) | (ahead & own // _NEEDED))
         kept[np.uintp(count)] = entry & ~1 | link

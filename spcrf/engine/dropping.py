@@ -17,7 +17,6 @@ from spcrf.engine.chunks import fitting_lanes
 # 1 / e, a label's feedback on itself cannot even triple its probability.
 _MESSAGE_LIMITS = (3.3, 1 / math.e, 0.01)
 _MAX_ODDS = 0.5
-_FREE_LANE_ODDS = 0.4  # Of the limit: weaker labels are not worth even a spare lane.
 
 # A choice fails if the rest could have reached this probability in more than a share of the pixels,
 _CONTENDER, _MAX_CONTENDED = 0.3, 5e-5
@@ -55,11 +54,10 @@ def label_sets(best_odds: np.ndarray, reach: float, slack: float) -> list[LabelS
     for limit in _MESSAGE_LIMITS:
         odds = math.sqrt(slack) * limit / max(reach - limit, limit / _MAX_ODDS)
         needed = int(np.count_nonzero(best_odds >= odds))
-        useful = int(np.count_nonzero(best_odds >= odds * _FREE_LANE_ODDS))
-        counts.add(min(useful, needed + -needed % fitting_lanes(needed)))
+        counts.add(needed + -needed % fitting_lanes(needed))  # Spare lanes cost nothing.
     sets = []
-    for count in sorted(counts - {len(best_odds)}):
+    for count in sorted(count for count in counts if count < len(best_odds)):
         strongest_dropped = float(descending[count])
         lift = math.exp(reach * strongest_dropped / (1 + strongest_dropped))
-        sets.append(LabelSet(best_odds >= descending[count - 1], lift))
+        sets.append(LabelSet(best_odds > strongest_dropped, lift))
     return [*sets, LabelSet.everything(len(best_odds))]

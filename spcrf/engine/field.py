@@ -8,7 +8,7 @@ from spcrf import vectors as v
 from spcrf.engine import chunks
 from spcrf.engine.chunks import load_block, prefetch_ahead
 from spcrf.engine.filtering import FilterBank
-from spcrf.engine.layout import BLOCK, planes
+from spcrf.engine.layout import BLOCK, plane
 from spcrf.engine.memory import aligned
 from spcrf.jit import kernel
 
@@ -33,11 +33,13 @@ class Field:
         q: np.ndarray | None = None,
     ) -> None:
         self.logits, self.rest_logits, self.pixels, self.bank = logits, rest_logits, pixels, bank
-        self._rest_plane = planes(1, pixels, zeroed=q is not None)[0]
+        self._rest_plane = plane(pixels)
         self.rest = self._rest_plane[:pixels]
         if q is None:
             q = aligned(logits.shape)
             _softmax(chunks.width(q), logits, rest_logits, q, self._rest_plane)
+        else:
+            self.rest.fill(0)
         self.q = q
 
     def update(self) -> None:

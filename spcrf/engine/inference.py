@@ -5,8 +5,9 @@ checked against the result that it gives, and inference starts again without it 
 """
 
 import enum
+import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from spcrf.engine.dropping import LabelSet, label_sets
 from spcrf.engine.field import Field
 from spcrf.engine.filtering import FilterBank
 from spcrf.engine.marginals import Marginals
+from spcrf.engine.memo import Memo
 from spcrf.engine.terms import Term
 from spcrf.engine.unary import Unary
 
@@ -61,6 +63,7 @@ def mean_field(
     cliques: Sequence[Cliques] = (),
     start: np.ndarray | None = None,
     accuracy: Accuracy = Accuracy.LABELS,
+    memo: Memo | None = None,
 ) -> Marginals:
     """Repeat ``Q = softmax(unary + sum of the terms' messages)``, for all pixels at once.
 
@@ -71,6 +74,8 @@ def mean_field(
     accuracy : Accuracy
         ``LABELS`` keeps 99.99% of the exact labels, and the marginals to 1e-3 on average.
         ``MARGINALS`` aims at 1e-3 for every one of them. ``EXACT`` takes no shortcut.
+    memo : Memo, optional
+        Shares work among calls that have the same unary, and no `start`.
     """
     if any(term.lattice.points != unary.pixels for term in terms):
         raise ValueError(f"every lattice must have the scores' {unary.pixels} pixels")
@@ -85,14 +90,21 @@ def mean_field(
     else:
         choices = label_sets(unary.best_odds, pull, accuracy.slack)
 
-    # Cliques multiply thousands of probabilities, so they need every change in every pixel.
+    # Cliques multiply thousands of probabilities, so no pixel can be held still.
     slack = 0.0 if cliques else accuracy.slack
     margin = narrowing.certainty_margin(pull - push) - math.log(slack) if slack else None
+    first_update: Callable[[Field], None]
     while True:
-        field = _first_field(unary, choices[0].kept, terms, start)
+        kept = choices[0].kept
+        if memo and memo.serves(kept, terms):
+            field = _first_field(unary, memo.logits(unary, kept), terms, start)
+            first_update = functools.partial(memo.first_update, kept, terms)
+        else:
+            field = _first_field(unary, unary.logits(kept), terms, start)
+            first_update = Field.update
         try:
-            _iterate(field, choices[0], cliques, iterations, margin, accuracy)
-            return Marginals(unary, choices[0].kept, field.q, field.rest)
+            _iterate(field, first_update, choices[0], cliques, iterations, margin, accuracy)
+            return Marginals(unary, kept, field.q, field.rest)
         except _LabelsMissing:
             del choices[0]
         except _PixelsDrifted:
@@ -101,16 +113,19 @@ def mean_field(
 
 
 def _first_field(
-    unary: Unary, kept: np.ndarray, terms: Sequence[Term], start: np.ndarray | None
+    unary: Unary,
+    logits: tuple[np.ndarray, np.ndarray],
+    terms: Sequence[Term],
+    start: np.ndarray | None,
 ) -> Field:
-    logits, rest_logits = unary.logits(kept)
     q = None if start is None else chunks.pack(start.reshape(unary.classes, -1))
-    bank = FilterBank([term.route() for term in terms], logits.shape[2])
-    return Field(logits, rest_logits, unary.pixels, bank, q)
+    bank = FilterBank([term.route() for term in terms], logits[0].shape[2])
+    return Field(*logits, unary.pixels, bank, q)
 
 
 def _iterate(
     field: Field,
+    first_update: Callable[[Field], None],
     labels: LabelSet,
     cliques: Sequence[Cliques],
     iterations: int,
@@ -129,9 +144,12 @@ def _iterate(
             field.logits[:] = unary_logits
             for layer in cliques:
                 layer.add_messages(field)
-        field.update()
-        if remaining == iterations - 1 and not labels.suffices(field.rest):
-            raise _LabelsMissing
+        if remaining < iterations - 1:
+            field.update()
+        else:
+            first_update(field)
+            if not labels.suffices(field.rest):
+                raise _LabelsMissing
         pixels = narrowing.doubtful_pixels(field, margin, remaining) if margin else None
         if pixels is not None:
             drift = narrowing.finish_among(field, pixels, remaining)

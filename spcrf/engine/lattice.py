@@ -9,7 +9,7 @@ import numpy as np
 
 from spcrf.engine import chunks
 from spcrf.engine.filtering import FilterBank
-from spcrf.engine.layout import BLOCK, as_planes, planes
+from spcrf.engine.layout import BLOCK, as_planes, plane, planes
 from spcrf.engine.memory import aligned
 from spcrf.engine.routes import Route, Terminal
 from spcrf.engine.vertices import embed
@@ -84,12 +84,13 @@ class Lattice:
         self._weights[-1, :, (points - 1) % BLOCK + 1 :] = 0
         if valid is not None:
             self._weights *= np.resize(valid, (len(self._weights), 1, BLOCK))
-        self._scales: dict[float, np.ndarray] = {}
+        self._terminals: dict[float, Terminal] = {}
 
     @property
     def nbytes(self) -> int:
         """The memory that the lattice holds."""
-        arrays = self._vertices, self._weights, *self._axes, *self._scales.values()
+        scales = [terminal.scales for terminal in self._terminals.values()]
+        arrays = self._vertices, self._weights, *self._axes, *scales
         return sum(array.nbytes for array in arrays)
 
     def filter(
@@ -120,10 +121,7 @@ class Lattice:
         self, normalization: Normalization, gain: float = 1.0, matrix: np.ndarray | None = None
     ) -> Route:
         """Describe the normalised filter to the kernels."""
-        source, target = (
-            Terminal(self._vertices, self._weights, self._scale(power))
-            for power in _DENSITY_POWERS[normalization]
-        )
+        source, target = map(self._terminal, _DENSITY_POWERS[normalization])
         blur_gain = 1 + 2.0 ** (1 - len(self._axes))
         return Route(source, self._axes, target, self._size, gain / blur_gain, matrix)
 
@@ -138,19 +136,19 @@ class Lattice:
         self.filter_chunks(ones)
         return ones[0, : self.points, 0]
 
-    def _scale(self, power: float) -> np.ndarray:
-        """Return one plane: the density to the power of minus `power`."""
-        if power not in self._scales:
-            scale = planes(1, self.points)
-            values = scale[0, : self.points]
+    def _terminal(self, power: float) -> Terminal:
+        """Return the tables, with the density to the power of minus `power` as the scales."""
+        if power not in self._terminals:
+            scales = plane(self.points)
+            values = scales[: self.points]
             if power:
                 np.add(self._density(), 1e-20, out=values)
                 values **= power
                 np.reciprocal(values, out=values)
             else:
                 values.fill(1)
-            self._scales[power] = scale
-        return self._scales[power]
+            self._terminals[power] = Terminal(self._vertices, self._weights, scales)
+        return self._terminals[power]
 
 
 _DENSITY_POWERS = {
@@ -178,8 +176,8 @@ def image_features(
         widths.extend(np.broadcast_to(np.asarray(color_sigmas), colors.shape[-1:]))
     points = math.prod(shape)
     features = planes(len(sources), points)
-    for plane, source, width in zip(features, sources, widths, strict=True):
-        np.divide(source, np.float32(width), out=plane[:points].reshape(shape))
+    for row, source, width in zip(features, sources, widths, strict=True):
+        np.divide(source, np.float32(width), out=row[:points].reshape(shape))
     return features
 
 

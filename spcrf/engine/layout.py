@@ -5,7 +5,7 @@ import numpy as np
 from spcrf.engine.memory import aligned
 
 BLOCK = 16
-"""Kernels take this many consecutive pixels, or vertices, at a time."""
+"""Kernels take this many consecutive pixels at a time."""
 
 
 def whole_blocks(count: int) -> int:
@@ -13,13 +13,13 @@ def whole_blocks(count: int) -> int:
     return -(-count // BLOCK) * BLOCK
 
 
-def planes(count: int, pixels: int, *, zeroed: bool = False) -> np.ndarray:
+def planes(count: int, pixels: int) -> np.ndarray:
     """Allocate `count` float32 rows of `pixels` values, each with zeros after it.
 
     The padding leaves room for a vector at any pixel. Each row is an odd number of blocks, so
     that the rows of a power-of-two image do not compete for one set of the cache.
     """
-    rows = aligned((count, (whole_blocks(pixels) + BLOCK) | BLOCK), zeroed=zeroed)
+    rows = aligned((count, (whole_blocks(pixels) + BLOCK) | BLOCK))
     rows[:, pixels:] = 0
     return rows
 
@@ -31,9 +31,13 @@ def as_planes(values: np.ndarray) -> np.ndarray:
     return rows
 
 
-def take_pixels(rows: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    """Copy some of the pixels of `planes` into new ones."""
-    taken = planes(len(rows), len(pixels))
-    for row, out in zip(rows, taken, strict=True):
-        row.take(pixels, out=out[: len(pixels)], mode="clip")  # The other modes buffer.
+def plane(pixels: int) -> np.ndarray:
+    """Allocate one of `planes`."""
+    return planes(1, pixels)[0]
+
+
+def take_pixels(values: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """Copy some of the pixels of a plane into a new one."""
+    taken = plane(len(pixels))
+    values.take(pixels, out=taken[: len(pixels)], mode="clip")  # The default mode would buffer.
     return taken

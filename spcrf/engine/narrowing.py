@@ -25,6 +25,7 @@ _MIN_UPDATES = 4
 _MAX_SHARE = 0.55
 # The margins at which the check nearly always passes on real images.
 _LEAST_MARGIN, _MARGIN_PER_REACH = 6.0, 0.85
+_DOMINANT = 0.75
 
 
 def certainty_margin(reach: float) -> float:
@@ -55,7 +56,7 @@ def finish_among(field: Field, pixels: np.ndarray, updates: int) -> np.ndarray:
 
     parts = [route.split(pixels) for route in field.bank.routes]
     within, outward = [part[0] for part in parts], [part[1] for part in parts]
-    rest_logits = take_pixels(field.rest_logits[None], pixels)[0]
+    rest_logits = take_pixels(field.rest_logits, pixels)
     small = Field(
         chunks.take(logits, pixels), rest_logits, len(pixels), FilterBank(within, lanes), doubtful
     )
@@ -72,14 +73,14 @@ def finish_among(field: Field, pixels: np.ndarray, updates: int) -> np.ndarray:
 
 @kernel
 def _doubt(width: Any, q: Any, out: Any) -> None:
-    """Add up each pixel's probabilities but a dominant one, from which float32 could not tell."""
+    """Add up each pixel's lesser probabilities: one minus the largest would round to zero."""
     lanes = v.constant(width)
     for first in range(0, len(out), BLOCK):
         total = v.broadcast(np.float32(0), BLOCK)
         for chunk in range(len(q)):
             prefetch_ahead(q[chunk], first, lanes)
             block = load_block(q[chunk], first, lanes)
-            total += v.row_sums(v.select(block < 0.75, block, 0), lanes)
+            total += v.row_sums(v.select(block < _DOMINANT, block, 0), lanes)
         v.store(out, first, total)
 
 
@@ -90,8 +91,7 @@ def _largest_change(width: Any, before: Any, after: Any, out: Any) -> None:
         largest = v.broadcast(np.float32(0), BLOCK)
         for chunk in range(len(before)):
             prefetch_ahead(before[chunk], first, lanes)
-            change = load_block(after[chunk], first, lanes) - load_block(
-                before[chunk], first, lanes
-            )
+            old = load_block(before[chunk], first, lanes)
+            change = load_block(after[chunk], first, lanes) - old
             largest = v.maximum(v.row_maxima(v.absolute(change), lanes), largest)
         v.store(out, first, largest)

@@ -23,7 +23,7 @@ class Terminal(NamedTuple):
 
 @dataclass(frozen=True)
 class Route:
-    """A filter: splat at the source, blur along each axis of `chains`, and slice at the target."""
+    """A filter: splat at the source, blur along each axis's chains, and slice at the target."""
 
     source: Terminal
     axes: Sequence[np.ndarray]
@@ -37,20 +37,22 @@ class Route:
 
     def split(self, pixels: np.ndarray) -> tuple["Route", "Route"]:
         """Return the routes from these pixels: to each other, and to all pixels."""
-        source, target, touched = self.source, self.target, np.zeros(self.size, np.uint8)
-        outer = _take_simplices(source, pixels, touched)
+        touched = np.zeros(self.size, np.uint8)
+        outer = _take_simplices(self.source, pixels, touched)
         axes, needed = chains.between(self.axes, touched)
+
+        # Numbering the needed vertices afresh packs them into little memory.
         needed[0] = 1
         old_numbers = np.flatnonzero(needed.view(bool))
         numbers = np.empty(self.size, np.int32)
         numbers[old_numbers] = np.arange(len(old_numbers))
         for entries in axes:
             chains.renumber(entries, numbers)
-        leaving = arriving = outer._replace(vertices=aligned(outer.vertices.shape, np.int32))
-        _renumber(outer.vertices.reshape(-1), numbers, leaving.vertices.reshape(-1))
-        if target.scales is not source.scales:
-            arriving = leaving._replace(scales=take_pixels(target.scales, pixels))
-        within = replace(self, source=leaving, axes=axes, target=arriving, size=len(old_numbers))
+        source = target = outer._replace(vertices=aligned(outer.vertices.shape, np.int32))
+        _renumber(outer.vertices.reshape(-1), numbers, source.vertices.reshape(-1))
+        if self.target is not self.source:
+            target = source._replace(scales=take_pixels(self.target.scales, pixels))
+        within = replace(self, source=source, axes=axes, target=target, size=len(old_numbers))
         return within, replace(self, source=outer)
 
 

@@ -1,5 +1,6 @@
 """Splatting a chunk of labels from pixels to lattice vertices, and slicing it back."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from spcrf import vectors as v
 from spcrf.engine.chunks import load_block, prefetch_ahead
 from spcrf.engine.layout import BLOCK
+from spcrf.engine.routes import Route
 from spcrf.jit import inline, kernel
 
 # Several routes make more streams than the CPU follows by itself.
@@ -15,14 +17,27 @@ _TABLE_PREFETCH, _SCALE_PREFETCH = 32 * BLOCK, 8 * BLOCK
 # corner after this many gives the CPU other work for the wait.
 _GROUP = 4
 
-# Kernels get their routes as addresses, so that one compilation serves any number of them.
-RECORD = np.dtype(
-    [
-        *((name, np.intp) for name in ("vertices", "weights", "scales", "values", "corners")),
-        ("gain", np.float32),
-    ],
-    align=True,
+_ADDRESSES = ("vertices", "weights", "scales", "values")
+_RECORD = np.dtype(
+    [*((name, np.intp) for name in (*_ADDRESSES, "corners")), ("gain", np.float32)], align=True
 )
+
+
+def as_records(routes: Sequence[tuple[Route, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+    """Describe the sources and the targets of routes, each with the memory for its vertices.
+
+    Records hold addresses, so that one compilation serves any number of them. The caller must
+    keep the arrays alive.
+    """
+    sources, targets = [], []
+    for route, values in routes:
+        rest = values.ctypes.data, len(route.axes), route.gain
+        sources.append((*(table.ctypes.data for table in route.source), *rest))
+        if route.target is route.source:
+            targets.append(sources[-1])
+        else:
+            targets.append((*(table.ctypes.data for table in route.target), *rest))
+    return np.array(sources, _RECORD), np.array(targets, _RECORD)
 
 
 @kernel

@@ -13,7 +13,7 @@ import numpy as np
 from spcrf import vectors as v
 from spcrf.engine import chunks
 from spcrf.engine.chunks import rows_to_block
-from spcrf.engine.layout import BLOCK, planes
+from spcrf.engine.layout import BLOCK, plane, planes
 from spcrf.jit import inline, kernel
 
 PROBABILITY_FLOOR = 1e-5
@@ -70,7 +70,7 @@ class Unary:
 
         They are relative to each pixel's best label. Spare lanes hold minus infinity.
         """
-        logits, rest = chunks.empty(int(kept.sum()), self.pixels), planes(1, self.pixels)[0]
+        logits, rest = chunks.empty(int(kept.sum()), self.pixels), plane(self.pixels)
         count, _, lanes = logits.shape
         nothing = 0 if self._floor > 0 else -np.inf
         block = np.full((count * lanes, BLOCK), nothing, np.float32)

@@ -5,6 +5,7 @@ holds its other bits followed by the vertex's number. A bucket is one cache line
 vector comparison. It nearly always ends the search, which then has no branch to mispredict.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -57,15 +58,16 @@ def embed(
         )
         expected = max(len(table), count * blocks // block)
 
-    return vertices[:blocks], weights, _link(table, keys[:count], steps), count
+    axes = chains.from_neighbours(_neighbours(table, keys[:count], steps), count)
+    return vertices[:blocks], weights, axes, count
 
 
-def _link(table: np.ndarray, keys: np.ndarray, steps: np.ndarray) -> list[np.ndarray]:
-    axes, ahead = [], aligned(keys.shape, np.uint32)
+def _neighbours(table: np.ndarray, keys: np.ndarray, steps: np.ndarray) -> Iterator[np.ndarray]:
+    """For each axis, yield each vertex's neighbour one step ahead, in one reused array."""
+    ahead = aligned(keys.shape, np.uint32)
     for step in steps:
         _find_neighbours(table, keys, step, ahead)
-        axes.append(chains.from_neighbours(ahead))
-    return axes
+        yield ahead
 
 
 @inline

@@ -74,7 +74,7 @@ class Trials:
 
         sample, truth = self._kept.get(index) or (self._load(index), None)
         colors, scores, labels, steps, segments = sample
-        problem = Problem(model, colors, scores, steps, segments, self._weights)
+        problem = Problem(model, colors, scores, steps, segments, self._weights, often=True)
         if truth is None:
             truth = self._scorer.prepare(labels)
             arrays = scores.source.array, labels, truth.labels, *truth.bands.values()

@@ -132,6 +132,7 @@ class _Loader:
         scores = sample.scores.within(sample.colors.valid)
         for rows in slabs(scores.shape[1], math.prod(scores.shape) // scores.shape[1]):
             scores[:, rows, *[slice(None)] * (len(scores.shape) - 2)]  # reading checks the values
-        size = peak_bytes(sample.colors.shape, len(sample.scores.ids))
-        # Lattices are kept from one trial to the next.
+        shape, bands = sample.colors.shape, sample.colors.values.shape[-1]
+        size = peak_bytes(shape, len(scores.ids), bands, scribbles=scores.are_scribbles)
+        # Lattices and first messages are kept from one trial to the next.
         return check_sample(sample, self.weights), 2 * size

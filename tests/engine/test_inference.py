@@ -11,7 +11,9 @@ SHAPE = (8, 13)
 
 @pytest.mark.parametrize("labels", [1, 2, 4, 7, 19])
 @pytest.mark.parametrize("from_start", [False, True])
-def test_mean_field_matches_the_reference(rng, labels, from_start):
+@pytest.mark.parametrize("cache", [0, 1 << 23], ids=["separate passes", "shared passes"])
+def test_mean_field_matches_the_reference(rng, monkeypatch, labels, from_start, cache):
+    monkeypatch.setattr("spcrf.engine.filtering._CACHED_BYTES", cache)
     logits = rng.normal(size=(labels, *SHAPE))
     number, vector, matrix = -1.5, rng.random(labels), rng.normal(size=(labels, labels))
     terms, slow_terms = [], []

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from spcrf.engine import Lattice, Normalization
+from spcrf.engine import Lattice, Normalization, chains, chunks
 from tests.engine import reference
 
 
@@ -72,3 +72,31 @@ def test_image_features_are_column_row_then_bands(rng):
         Lattice.for_image((6, 10), (2, 3), colors, (20, 30)).filter(values),
         Lattice(features.reshape(4, -1)).filter(values),
     )
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_blur_along_chains_adds_half_of_each_neighbour(seed):
+    rng = np.random.default_rng(seed)
+    size = int(rng.integers(2, 300))
+    order, is_linked = rng.permutation(np.arange(1, size)), rng.random(size - 2) < seed / 4
+    ahead, matrix = np.zeros(size, np.uint32), np.eye(size)
+    pairs = order[:-1][is_linked], order[1:][is_linked]
+    ahead[pairs[0]] = pairs[1]
+    matrix[pairs] = matrix[pairs[::-1]] = 0.5
+
+    (entries,) = chains.from_neighbours([ahead], size)
+    values = rng.random((size, 4), np.float32)
+    expected = matrix @ values
+    chains.blur(chunks.width(values), entries, values)
+    np.testing.assert_allclose(values, expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (4, 16), (5, 17), (8, 31), (19, 100)])
+def test_chunks_hold_each_pixels_labels_together(rng, shape):
+    values = rng.random(shape, np.float32)
+    packed = chunks.pack(values)
+    by_label = packed.transpose(0, 2, 1).reshape(-1, packed.shape[1])
+    np.testing.assert_array_equal(by_label[: shape[0], : shape[1]], values)
+    assert np.count_nonzero(packed) == values.size
+    unpacked = chunks.unpack(packed, np.arange(shape[0])[::-1].copy(), np.empty_like(values))
+    np.testing.assert_array_equal(unpacked, values[::-1])

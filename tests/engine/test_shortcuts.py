@@ -7,11 +7,11 @@ from benchmarks.datasets import samples
 from spcrf.engine import (
     Accuracy,
     Lattice,
+    Memo,
     Normalization,
     Term,
     Unary,
     chunks,
-    inference,
     mean_field,
     narrowing,
 )
@@ -76,17 +76,17 @@ def test_unnormalised_kernels_count_at_their_real_strength(rng):
 
 def test_real_images_take_both_shortcuts_once(data, monkeypatch):
     kept, narrowed = [], []
-    first_field, finish_among = inference._first_field, narrowing.finish_among
+    logits_of, finish_among = Unary.logits, narrowing.finish_among
 
-    def note_labels(unary, mask, *rest, **options):
+    def note_labels(unary, mask):
         kept.append(mask.sum())
-        return first_field(unary, mask, *rest, **options)
+        return logits_of(unary, mask)
 
     def note_pixels(field, pixels, updates):
         narrowed.append(len(pixels) / field.pixels)
         return finish_among(field, pixels, updates)
 
-    monkeypatch.setattr(inference, "_first_field", note_labels)
+    monkeypatch.setattr(Unary, "logits", note_labels)
     monkeypatch.setattr(narrowing, "finish_among", note_pixels)
     for image, logits, truth in samples(data / "voc_tune", step=50):
         appearance = Term(Lattice.for_image(truth.shape, (67, 67), image, 3), 4)
@@ -127,3 +127,16 @@ def test_a_lone_kept_label_narrows_like_any_other():
         mean_field(unary, terms, 10, accuracy=a) for a in (Accuracy.LABELS, Accuracy.EXACT)
     )
     np.testing.assert_allclose(fast.probabilities, exact.probabilities, atol=1e-4)
+
+
+def test_a_memo_filters_each_term_once_and_changes_nothing(rng, monkeypatch):
+    unary = Unary(rng.normal(size=(11, 9, 9)) - np.arange(11)[:, None, None] ** 2 / 4, SHAPE)
+    trials = [[spatial(2, 3), spatial(sigma, w)] for sigma, w in [(5, 4), (5, 1), (7, 4), (7, -1)]]
+    expected = [mean_field(unary, terms, 1).probabilities for terms in trials]
+
+    memo, filtered, run = Memo(), [], FilterBank.filter
+    monkeypatch.setattr(FilterBank, "filter", lambda *given: filtered.append(run(*given)))
+    for terms, probabilities in zip(trials, expected, strict=True):
+        found = mean_field(unary, terms, 1, memo=memo).probabilities
+        np.testing.assert_allclose(found, probabilities, atol=1e-5)
+    assert len(filtered) == 3

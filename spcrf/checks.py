@@ -1,6 +1,8 @@
-"""The check on a number that a caller gives."""
+"""Checks on the numbers and names that a caller gives."""
 
+import difflib
 import math
+from collections.abc import Iterable
 from numbers import Real
 from typing import Any, TypeVar
 
@@ -22,3 +24,12 @@ def as_number(
             f"{name} must be {noun} {limits}, not {value if is_number else repr(value)}"
         )
     return kind(value)
+
+
+def check_name(kind: str, name: object, known: Iterable[str]) -> None:
+    """Refuse a name that is not known, and suggest the one that was meant."""
+    known = list(known)
+    if name not in known:
+        close = difflib.get_close_matches(str(name).lower(), known, n=1)
+        hint = f"did you mean {close[0]}?" if close else f"choose from {', '.join(known)}"
+        raise InputError(f"unknown {kind} {name!r}; {hint}")

@@ -82,6 +82,7 @@ def as_colors(
     value_range: Any = None,
     bands: Sequence[int] | None = None,
     nodata: float | None = None,
+    bands_are_last: bool = False,
 ) -> Colors:
     """Bring an image into colour units.
 
@@ -101,6 +102,8 @@ def as_colors(
         The bands to use, counted from 0. By default, all but a wholly opaque alpha band.
     nodata : float
         The value of pixels without data. Those of `is_nodata` need not be named.
+    bands_are_last : bool
+        Whether that is known, so that the shape need not tell.
 
     Returns
     -------
@@ -110,10 +113,10 @@ def as_colors(
         return image
     if getattr(image, "mode", None) in ("P", "PA", "CMYK", "YCbCr", "HSV"):
         image = image.convert("RGB")
-    pixels = _bands_last(as_array(image, "the image"), ndim)
+    pixels = _bands_last(as_array(image, "the image"), ndim, bands_are_last)
     check_pixels(pixels.shape[:-1])
     chosen = _choose_bands(pixels, bands)
-    mask = _bands_last(image.mask, ndim) if np.ma.is_masked(image) else None
+    mask = _bands_last(image.mask, ndim, bands_are_last) if np.ma.is_masked(image) else None
     valid = _find_valid(pixels, chosen, nodata, mask)
     low: np.ndarray | float
     gain: np.ndarray | float
@@ -131,7 +134,12 @@ def is_nodata(values: np.ndarray) -> np.ndarray:
     return ~(np.abs(values) < np.float64(LARGEST_VALUE)) | np.isin(values, NODATA_MARKERS)
 
 
-def _bands_last(array: np.ndarray, ndim: int) -> np.ndarray:
+def bands_come_first(shape: Sequence[int]) -> bool:
+    """Tell whether an array that has an axis of bands is evidently (bands, *size)."""
+    return shape[0] <= MOST_LEADING_BANDS < min(shape[-2:])
+
+
+def _bands_last(array: np.ndarray, ndim: int, is_known: bool) -> np.ndarray:
     if array.ndim == ndim + 2 and len(array) == 1:
         array = array[0]
     if array.ndim not in (ndim, ndim + 1) or array.size == 0:
@@ -143,7 +151,7 @@ def _bands_last(array: np.ndarray, ndim: int) -> np.ndarray:
         )
     if array.ndim == ndim:
         return array[..., None]
-    if len(array) <= MOST_LEADING_BANDS < min(array.shape[-2:]):
+    if not is_known and bands_come_first(array.shape):
         return np.moveaxis(array, 0, -1)
     return array
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spcrf.arrays import Shape, size_text
+from spcrf.checks import check_name
 from spcrf.errors import InputError
 from spcrf.parameters import Parameters
 from spcrf.superpixels.methods import MOST_PIXELS, check_size
@@ -74,8 +75,7 @@ def check_inputs(model: str, layers: int | None, has_weights: bool, engine: str)
         raise InputError(f'the model {model} takes no `weights=`; give `model="crf-rnn"`')
     if model in TRAINED_MODELS and not has_weights:
         raise InputError(f"the model {model} needs trained matrices; give `weights=`")
-    if engine not in ENGINES:
-        raise InputError(f"unknown engine {engine!r}; choose from {', '.join(ENGINES)}")
+    check_name("engine", engine, ENGINES)
     if engine == "pydensecrf" and model in POTTS_MODELS + TRAINED_MODELS:
         raise InputError(f'pydensecrf cannot express the model {model}; give `engine="numba"`')
 

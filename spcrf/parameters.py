@@ -1,13 +1,12 @@
 """The one table of parameters, each model's defaults, and the TOML file that stores them."""
 
-import difflib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from spcrf.checks import as_number
+from spcrf.checks import as_number, check_name
 from spcrf.errors import InputError
 from spcrf.toml_files import check_format_version, read_toml
 
@@ -155,7 +154,7 @@ def resolve(
         Keys of `PARAMETERS`. None stands for a value that was not given.
     """
     if model is not None:
-        _check_name("model", model, MODELS)
+        check_name("model", model, MODELS)
     stored = _stored(params, model or DEFAULT_MODEL)
     model = model or stored.model
     settled = {name: stored.values.get(name, default) for name, default in MODELS[model].items()}
@@ -184,22 +183,14 @@ def _from_table(table: Mapping[str, Any], model: str) -> Parameters:
     model = values.pop("model", model)
     if model == "grid":
         raise InputError("this is a grid model; it belongs to spcrf grid predict")
-    _check_name("model", model, MODELS)
+    check_name("model", model, MODELS)
     return Parameters(model, _checked(model, values))
 
 
 def _checked(model: str, values: Mapping[str, Any]) -> dict[str, float]:
     for name in values:
-        _check_name("parameter", name, PARAMETERS)
+        check_name("parameter", name, PARAMETERS)
         if name not in MODELS[model]:
             owners = ", ".join(other for other in MODELS if name in MODELS[other])
             raise InputError(f"the model {model} has no {name}; it is a parameter of {owners}")
     return {name: table.check(values[name]) for name, table in PARAMETERS.items() if name in values}
-
-
-def _check_name(kind: str, name: object, known: Iterable[str]) -> None:
-    known = list(known)
-    if name not in known:
-        close = difflib.get_close_matches(str(name).lower(), known, n=1)
-        hint = f"did you mean {close[0]}?" if close else f"choose from {', '.join(known)}"
-        raise InputError(f"unknown {kind} {name!r}; {hint}")

@@ -9,7 +9,7 @@ import numpy as np
 
 from spcrf.arrays import Window, as_array, size_text
 from spcrf.colors import Colors
-from spcrf.engine import Cliques, Lattice, Normalization, Term
+from spcrf.engine import Cliques, Lattice, Normalization, Segments, Term
 from spcrf.errors import InputError
 from spcrf.models import POTTS_MODELS, Kernel, Layer, Pairwise
 from spcrf.parameters import Parameters
@@ -75,11 +75,11 @@ class Scene:
         if p.model not in POTTS_MODELS:
             return []
         costs = p["clique_weight"], p["clique_truncation"], p["clique_unary_weight"]
-        return [Cliques(ids, *costs) for ids in self._regions]
+        return [Cliques(segments, *costs) for segments in self._regions]
 
     @functools.cached_property
-    def _regions(self) -> list[np.ndarray]:
-        return [connected_regions(layer) for layer in self.layers]
+    def _regions(self) -> list[Segments]:
+        return [Segments(connected_regions(layer)) for layer in self.layers]
 
 
 def _scale_brightness(colors: np.ndarray, factor: float) -> np.ndarray:

@@ -10,7 +10,7 @@ import torch
 
 from spcrf import models
 from spcrf.arrays import as_array, relative_steps
-from spcrf.colors import MOST_LEADING_BANDS, Colors, as_colors
+from spcrf.colors import MOST_LEADING_BANDS, as_colors
 from spcrf.engine import Lattice, Normalization
 from spcrf.errors import InputError
 from spcrf.parameters import PARAMETERS, resolve
@@ -148,7 +148,10 @@ class CRF(torch.nn.Module):
 
     def _mixtures(self, image: Any, segments: Sequence[Any] | None) -> tuple[_Mixture, _Mixture]:
         """Return the filters that the spatial and the bilateral matrix act on."""
-        colors = _bands_first_colors(image, self._value_range)
+        pixels = np.moveaxis(as_array(image, "the image"), 0, -1)
+        colors = as_colors(
+            pixels, ndim=pixels.ndim - 1, value_range=self._value_range, bands_are_last=True
+        )
         if segments is None:
             layers = [compute_layer(own, colors, self._steps) for own in models.LAYERS[self.model]]
         else:
@@ -157,17 +160,6 @@ class CRF(torch.nn.Module):
         smoothness, appearance, superpixels = models.kernels(self._settings, len(layers))
         extra = [(lattice(kernel), self._settings["segment_ratio"]) for kernel in superpixels]
         return [(lattice(smoothness), 1.0)], [(lattice(appearance), 1.0), *extra]
-
-
-def _bands_first_colors(image: Any, value_range: Any) -> Colors:
-    """Bring a (bands, *shape) image into colour units."""
-    bands, *shape = image.shape
-    # As one column of pixels, it leaves no doubt about which axis holds the bands.
-    column = as_colors(
-        as_array(image, "the image").reshape(bands, 1, -1).T, value_range=value_range
-    )
-    valid = None if column.valid is None else column.valid.reshape(shape)
-    return Colors(column.values.reshape(*shape, -1), valid)
 
 
 class _Filter(torch.autograd.Function):

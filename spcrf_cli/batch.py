@@ -178,6 +178,9 @@ class _Maker:
 
     def make(self, pair: Pair, threads: int) -> None:
         wanted = self._recipe(pair)
+        for output in self.outputs(pair):
+            if not output.is_current(wanted):
+                output.check_writable()
         products = self.function(pair, threads)
         for output in self.outputs(pair):
             content, extension = products[output.role]

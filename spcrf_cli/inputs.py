@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,6 @@ from spcrf_cli.files.images import (
     IMAGE_EXTENSIONS,
     PICTURE_EXTENSIONS,
     TIFF_EXTENSIONS,
-    UPRIGHT,
     ImageFile,
     ImageOptions,
     open_image,
@@ -24,7 +24,6 @@ from spcrf_cli.files.pairing import Pair, Source
 from spcrf_cli.files.scores import (
     SCORE_EXTENSIONS,
     Decision,
-    ScoreFile,
     ScoreFileOptions,
     decide,
     open_scores,
@@ -93,23 +92,13 @@ class Reader:
     def open(self, pair: Pair) -> Inputs:
         image = open_image(pair.paths[1], self.image_options.ndim)
         file = open_scores(pair.paths[0], self.score_options)
-        upright = self._saw_upright(image, file)
+        upright = image.is_seen_upright(
+            self.image_options.exif,
+            partial(file.suits, decision=self.decision),
+            "the scores suit it either way; give --exif apply if the network saw it upright (as "
+            "OpenCV reads it), or --exif ignore if it saw it as stored (as Pillow does)",
+        )
         shape = image.upright_shape if upright else image.shape
         scores = file.read(shape, self.decision)
         geo_tags = image.geo_tags or (file.geo_tags if scores.shape[1:] == shape else ())
         return Inputs(scores, image, self.image_options, upright, geo_tags)
-
-    def _saw_upright(self, image: ImageFile, file: ScoreFile) -> bool:
-        """Tell whether the network saw the image turned as its orientation tag says."""
-        if image.orientation == UPRIGHT:
-            return True
-        if self.image_options.exif:
-            return self.image_options.exif == "apply"
-        as_stored = file.suits(image.shape, self.decision)
-        if as_stored and file.suits(image.upright_shape, self.decision):
-            raise FileError(
-                f"{image.path}: it has the EXIF orientation {image.orientation}, and the scores "
-                "suit it either way; give --exif apply if the network saw it upright (as OpenCV "
-                "reads it), or --exif ignore if it saw it as stored (as Pillow does)"
-            )
-        return not as_stored

@@ -86,6 +86,13 @@ class Output:
         if not overwrite:
             self._refuse_foreign(self._path(extension), self._own_files())
 
+    def check_writable(self) -> None:
+        """Refuse, before any work, a place in which no file can be made."""
+        place = self.record_path.parent.parent
+        nearest = next(path for path in (place, *place.absolute().parents) if path.exists())
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+            raise FileError(f"{place}: cannot be written; choose a place where you may write")
+
     def protect(self, inputs: Sequence[Path], extension: str = "") -> None:
         """Refuse to replace or delete one of the `inputs`, whatever the options."""
         for path in self._path(extension), *self.paths():

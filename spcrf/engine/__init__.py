@@ -1,6 +1,6 @@
 """Dense CRF inference: permutohedral lattices and the one mean-field loop that uses them."""
 
-from spcrf.engine.cliques import Cliques
+from spcrf.engine.cliques import Cliques, Segments
 from spcrf.engine.inference import Accuracy, mean_field
 from spcrf.engine.lattice import Lattice, Normalization
 from spcrf.engine.marginals import Marginals
@@ -15,6 +15,7 @@ __all__ = [
     "Marginals",
     "Memo",
     "Normalization",
+    "Segments",
     "Term",
     "Unary",
     "mean_field",

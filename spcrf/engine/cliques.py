@@ -15,13 +15,21 @@ _MEAN_PROBABILITY_FLOOR = 1e-6
 _NEGLIGIBLE = 1e-15  # Smaller probabilities become zero before they turn into slow denormals.
 
 
+class Segments:
+    """One layer's pixels, grouped by their ids, which count from 0."""
+
+    def __init__(self, ids: np.ndarray) -> None:
+        self.ids = ids.ravel()
+        self.sizes = np.bincount(self.ids)
+        self.members = np.argsort(self.ids, kind="stable")
+
+
 class Cliques:
     """A cost on each segment of one layer for the pixels that differ from its dominant label.
 
     Parameters
     ----------
-    ids : integer array
-        Each pixel's segment, from 0.
+    segments : Segments
     weight : float
         The cost of each pixel that differs.
     truncation : float
@@ -33,12 +41,10 @@ class Cliques:
     """
 
     def __init__(
-        self, ids: np.ndarray, weight: float, truncation: float = 0.0, unary_weight: float = 0.0
+        self, segments: Segments, weight: float, truncation: float = 0.0, unary_weight: float = 0.0
     ) -> None:
         self.weight, self.unary_weight = float(weight), float(unary_weight)
-        self._ids = ids.ravel()
-        self._sizes = np.bincount(self._ids)
-        self._members = np.argsort(self._ids, kind="stable")
+        self._ids, self._sizes, self._members = segments.ids, segments.sizes, segments.members
         self._limits = np.maximum(1, np.rint(truncation * self._sizes)).astype(np.intp)
 
     def add_segment_unary(self, field: Field) -> None:

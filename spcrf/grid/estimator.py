@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from spcrf.checks import as_number
+from spcrf.checks import as_number, check_name
 from spcrf.errors import InputError
 from spcrf.grid import inputs
 from spcrf.grid.features import Features, KumarHebert
@@ -189,8 +189,7 @@ class GridCRF:
 def _choose(kind: str, choice: Any, known: Mapping[str, Any]) -> Any:
     if callable(choice):
         return choice
-    if choice not in known:
-        raise InputError(f"unknown {kind} {choice!r}; choose from {', '.join(known)}")
+    check_name(kind, choice, known)
     return known[choice]
 
 

@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from spcrf.errors import InputError
+from spcrf.checks import check_name
 
 SHAPES = ("x", "disc", "ring", "checks", "stripes", "blobs")
 
 
 def draw_shape(name: str, size: int = 32) -> np.ndarray:
     """Return one of `SHAPES` as a (size, size) array: -1 on the shape and +1 around it."""
-    if name not in SHAPES:
-        raise InputError(f"unknown shape {name!r}; choose from {', '.join(SHAPES)}")
+    check_name("shape", name, SHAPES)
     y, x = (np.indices((size, size)) + 0.5) / size * 2 - 1
     radius = np.hypot(x, y)
     inside = {

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spcrf.checks import check_name
 from spcrf.errors import InputError
 
 # Where pixels are counted: one of these names, or the width of a band around the true boundaries.
@@ -67,8 +68,7 @@ BASIC_FIGURES = ("global", "average", "mean_iou", "trimap_iou")
 
 
 def find_figure(name: str) -> Figure:
-    if name not in FIGURES:
-        raise InputError(f"unknown figure {name!r}; choose from {', '.join(FIGURES)}")
+    check_name("figure", name, FIGURES)
     return FIGURES[name]
 
 

@@ -1,5 +1,6 @@
 """Search on one half of the images, and let the other half decide."""
 
+import math
 import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spcrf.arrays import size_text
+from spcrf.arrays import size_text, slabs
 from spcrf.checks import as_number
 from spcrf.errors import InputError
 from spcrf.metrics import FIGURES, Difference, Evaluation, Scorer, compare
@@ -146,13 +147,15 @@ class Tuner:
 
 
 def check_sample(sample: Sample, weights: Weights | None) -> int | None:
-    """Refuse parts that do not match. Return the number of classes, if the scores show it."""
+    """Refuse a sample that would fail. Return the number of classes, if the scores show it."""
     if sample.truth.shape != sample.colors.shape:
         raise InputError(
             f"the truth is {size_text(sample.truth.shape)} but the image is "
             f"{size_text(sample.colors.shape)}; give masks of the images' own size"
         )
-    scores = sample.scores
+    scores = sample.scores.within(sample.colors.valid)
+    for rows in slabs(scores.shape[1], math.prod(scores.shape) // scores.shape[1]):
+        scores[:, rows, *[slice(None)] * (len(scores.shape) - 2)]  # Reading checks the values.
     if weights:
         weights.check_classes(scores.classes)
     return scores.classes if scores.from_network else None

@@ -15,7 +15,7 @@ from spcrf.weights import Weights, as_weights
 from spcrf_cli import options
 from spcrf_cli.batch import Batch, Products
 from spcrf_cli.files.images import ImageOptions, encode_image
-from spcrf_cli.files.masks import mask_file
+from spcrf_cli.files.masks import check_mask_format, mask_file
 from spcrf_cli.files.pairing import Pair
 from spcrf_cli.files.scores import ScoreFileOptions
 from spcrf_cli.inputs import Reader, sources
@@ -99,6 +99,7 @@ class _Job:
     def __call__(self, pair: Pair, threads: int) -> Products:
         inputs = self.reader.open(pair)
         scores, shape, bands = inputs.scores, inputs.shape, inputs.image.bands
+        check_mask_format(self.mask_format, len(shape), scores.classes)
         if not (layers := pair.paths[2:]):
             check_own_layers(self.parameters.model, shape)
         size_with = partial(

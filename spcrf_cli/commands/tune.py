@@ -1,14 +1,13 @@
 """`spcrf tune`: labelled images to a parameter file."""
 
 import logging
-import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import click
 
-from spcrf.arrays import relative_steps, slabs
+from spcrf.arrays import relative_steps
 from spcrf.metrics import FIGURES
 from spcrf.models import check_inputs
 from spcrf.parameters import resolve
@@ -129,9 +128,7 @@ class _Loader:
     def check(self, pair: Pair) -> tuple[int | None, int]:
         """Return the number of classes, if the scores show it, and the memory for a trial."""
         sample = self.load(pair)
-        scores = sample.scores.within(sample.colors.valid)
-        for rows in slabs(scores.shape[1], math.prod(scores.shape) // scores.shape[1]):
-            scores[:, rows, *[slice(None)] * (len(scores.shape) - 2)]  # reading checks the values
+        scores = sample.scores
         shape, bands = sample.colors.shape, sample.colors.values.shape[-1]
         size = peak_bytes(shape, len(scores.ids), bands, scribbles=scores.are_scribbles)
         # Lattices and first messages are kept from one trial to the next.

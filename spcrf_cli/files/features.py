@@ -4,12 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spcrf import InputError
 from spcrf.colors import Colors, as_colors
 from spcrf.grid.inputs import channels_first, check_finite
 from spcrf_cli.errors import naming, reading
 from spcrf_cli.files.arrays import NUMPY_EXTENSIONS, open_arrays, pick_array
-from spcrf_cli.files.images import UPRIGHT, ImageFile
+from spcrf_cli.files.images import ImageFile
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,8 @@ def _picture(
     image: ImageFile, exif: str | None, size: tuple[int, ...] | None, channels: int | None
 ) -> np.ndarray:
     """Return (H, W, D) pixels, the same whether saved with opaque alpha, as grey or as RGB."""
-    pixels = image.pixels(_is_upright(image, exif, size))
+    question = "the sizes do not show which way the mask was drawn; give --exif apply or ignore"
+    pixels = image.pixels(image.is_seen_upright(exif, lambda shape: shape == size, question))
     if pixels.shape[-1] == channels:
         return pixels
     pixels = pixels[..., : _survey(pixels).values.shape[-1]]
@@ -64,14 +64,3 @@ def _survey(pixels: np.ndarray, nodata: float | None = None) -> Colors:
     return as_colors(
         pixels.reshape(-1, pixels.shape[-1]), ndim=1, nodata=nodata, value_range=(0, 1)
     )
-
-
-def _is_upright(image: ImageFile, exif: str | None, size: tuple[int, ...] | None) -> bool:
-    if exif or size is None or image.orientation == UPRIGHT:
-        return exif != "ignore"
-    if image.shape == image.upright_shape:
-        raise InputError(
-            f"its EXIF orientation is {image.orientation}, and the sizes do not show which way "
-            'the mask was drawn; give `exif="apply"` or `exif="ignore"`'
-        )
-    return size == image.upright_shape

@@ -12,9 +12,9 @@ import numpy as np
 from PIL import Image
 
 from spcrf import InputError
-from spcrf.colors import MOST_LEADING_BANDS, Colors, as_colors
+from spcrf.colors import Colors, as_colors, bands_come_first
 from spcrf.limits import check_pixels
-from spcrf_cli.errors import naming, reading
+from spcrf_cli.errors import FileError, naming, reading
 from spcrf_cli.files.arrays import NUMPY_EXTENSIONS, open_arrays, pick_array
 
 TIFF_EXTENSIONS = (".tif", ".tiff")
@@ -71,6 +71,21 @@ class ImageFile:
     def upright_shape(self) -> tuple[int, ...]:
         return self.shape[::-1] if _TURNS[self.orientation][0] else self.shape
 
+    def is_seen_upright(
+        self, exif: str | None, suits: Callable[[tuple[int, ...]], bool], question: str
+    ) -> bool:
+        """Tell whether a mask or scores, which `suits` some sizes, follow the orientation tag."""
+        if self.orientation == UPRIGHT:
+            return True
+        if exif:
+            return exif == "apply"
+        as_stored = suits(self.shape)
+        if as_stored and suits(self.upright_shape):
+            raise FileError(
+                f"{self.path}: it has the EXIF orientation {self.orientation}, and {question}"
+            )
+        return not as_stored
+
     def pixels(self, upright: bool) -> np.ndarray:
         """Return (*shape, B) values: as stored, or turned as the orientation tag says."""
         with reading(self.path, "an image"):
@@ -86,6 +101,7 @@ class ImageFile:
                 value_range=options.value_range,
                 bands=options.bands,
                 nodata=self.nodata if options.nodata is None else options.nodata,
+                bands_are_last=True,
             )
 
 
@@ -161,8 +177,7 @@ def _from_array(
         return ImageFile(path, tuple(shape), 1, lambda: np.asarray(array), **tags)
     if band_axis is None:
         first = len(shape) - ndim - 1
-        shortest = min(shape[-2:])
-        leads = shape[first] <= MOST_LEADING_BANDS < shortest or 4 * shape[first] <= shortest
+        leads = bands_come_first(shape[first:]) or 4 * shape[first] <= min(shape[-2:])
         band_axis = first if leads else -1
     bands = shape.pop(band_axis)
     return ImageFile(

@@ -36,6 +36,14 @@ def read_mask(path: Path, colors: np.ndarray | None = None) -> np.ndarray:
         return as_labels(decode(path, colors))
 
 
+def check_mask_format(mask_format: str | None, ndim: int, classes: int) -> None:
+    """Refuse a format that cannot hold the mask."""
+    if ndim != 2 and mask_format not in (None, "tiff"):
+        raise InputError('a PNG cannot hold a volume; give `mask_format="tiff"`')
+    if mask_format == "binary" and classes > 2:
+        raise InputError(f'{classes} classes are not binary; give `mask_format="palette"`')
+
+
 def mask_file(
     labels: np.ndarray,
     classes: int,
@@ -70,11 +78,8 @@ def encode_mask(
     tiff_tags : tuples as tifffile's ``extratags``
         Georeferencing to carry over.
     """
-    if labels.ndim != 2 and mask_format != "tiff":
-        raise InputError('a PNG cannot hold a volume; give `mask_format="tiff"`')
+    check_mask_format(mask_format, labels.ndim, classes)
     if mask_format == "binary":
-        if classes > 2:
-            raise InputError(f'{classes} classes are not binary; give `mask_format="palette"`')
         foreground = labels > 0 if valid is None else (labels > 0) & valid
         return _encode_png(foreground * np.uint8(255))
 

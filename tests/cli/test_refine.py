@@ -127,3 +127,10 @@ def test_volumes_as_tiff_stacks(slices):
 def test_a_wrong_call_names_its_fault_and_writes_nothing(options, named):
     assert named in refine(*options.split(), status=2).splitlines()[-1]
     assert not Path("out").exists()
+
+
+def test_what_cannot_be_written_is_refused_before_the_work(monkeypatch):
+    Path("file").touch()
+    monkeypatch.setattr(spcrf, "refine", None)
+    assert "cannot be written" in refine(output="file/out", status=1)
+    assert "3 classes are not binary" in refine("--mask-format", "binary", status=1)

@@ -56,3 +56,10 @@ def test_an_output_inside_the_input_is_not_read_back():
     for _ in range(2):
         run("segment", ".", "-o", "out")
     assert list(contents("out")) == ["a.png"]
+
+
+def test_a_strip_with_more_bands_than_rows_keeps_its_axes():
+    strip = np.tile(IMAGE[:8], 7)
+    tifffile.imwrite("a.tif", strip, photometric="minisblack", planarconfig="contig")
+    run("segment", "a.tif", "-o", "out")
+    assert tifffile.imread("out/a.tif").shape == strip.shape

@@ -104,3 +104,10 @@ def test_a_bad_truth_is_refused_before_the_search(index, truth, message):
     truths[index] = truth
     with pytest.raises(spcrf.InputError, match=f"image {index}.*{message}"):
         spcrf.tune(images, scores, truths, progress=pytest.fail)
+
+
+def test_a_nan_is_found_before_the_search():
+    images, scores, truths = scenes(4)
+    scores[3][0, -1, -1] = np.nan
+    with pytest.raises(spcrf.InputError, match=r"image 3: .* NaN"):
+        spcrf.tune(images, scores, truths, progress=pytest.fail)

@@ -63,11 +63,10 @@ class Colors:
         """Return how much a band varies apart from brightness, in whole units. Grey gives 0."""
         if self.valid is not None and not self.valid.any():
             return 0
-        sample = _sample(self.values, slice(None), self.valid)
-        # Matrix products, since NumPy is slow to reduce along a short axis.
-        mean = np.ones(len(sample)) @ sample / len(sample)
-        covariance = sample.T @ sample / len(sample) - np.outer(mean, mean)
-        return round(math.sqrt(max(covariance.diagonal().mean() - covariance.mean(), 0)))
+        # NumPy is slow to reduce along a short last axis.
+        bands = _sample(self.values, slice(None), self.valid).T.astype(np.float32, order="C")
+        bands -= bands.mean(axis=0)
+        return round(math.sqrt(bands.var(axis=1).mean()))
 
     def crop(self, window: Window) -> "Colors":
         """Return one window of the image, in the same units."""

@@ -5,23 +5,21 @@ work on them. At most 256 MiB waits here for reuse.
 """
 
 import math
-from collections import deque
 from typing import ClassVar
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 _CACHE_LINE = 64
-_POWERS = range(18, 27)  # Blocks come in powers of two, from 256 KiB to 64 MiB.
+_RECYCLED_SIZES = range(1 << 17, 1 << 26)
 
 
 def aligned(
     shape: tuple[int, ...], dtype: DTypeLike = np.float32, *, zeroed: bool = False
 ) -> np.ndarray:
     """Allocate an array that starts on a cache line, so that no vector straddles two."""
-    size = int(math.prod(shape)) * np.dtype(dtype).itemsize
-    power = (size - 1).bit_length()
-    memory = np.asarray(_Loan(power)) if power in _POWERS else np.empty(size + _CACHE_LINE, "B")
+    size = int(math.prod(shape)) * np.dtype(dtype).itemsize + _CACHE_LINE
+    memory = np.asarray(_Loan(size)) if size in _RECYCLED_SIZES else np.empty(size, np.uint8)
     array = np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
     if zeroed:
         array.fill(0)
@@ -31,26 +29,25 @@ def aligned(
 class _Loan:
     """Owns a block for as long as any array views it."""
 
-    # A deque needs no lock, which a finalizer cannot take.
-    spare: ClassVar[dict[int, deque[np.ndarray]]] = {power: deque() for power in _POWERS}
+    # Idle blocks by size and id, oldest first. A finalizer cannot take a lock, so each step below
+    # is one atomic call, and a block belongs to the thread that pops it.
+    spare: ClassVar[dict[tuple[int, int], np.ndarray]] = {}
     most_spare_bytes = 1 << 28
 
-    def __init__(self, power: int) -> None:
-        self._power = power
-        try:
-            self._block = self.spare[power].pop()
-        except IndexError:
-            self._block = np.empty((1 << power) + _CACHE_LINE, np.uint8)
+    def __init__(self, size: int) -> None:
+        fitting = [key for key in reversed(list(self.spare)) if size <= key[0] <= 2 * size]
+        best = min(fitting, key=lambda key: key[0], default=(0, 0))
+        block = self.spare.pop(best, None)
+        # With a little to spare, a new block will suit the next image too.
+        self._block = np.empty(size + size // 8, np.uint8) if block is None else block
         self.__array_interface__ = self._block.__array_interface__
 
     def __del__(self) -> None:
-        if hasattr(self, "_block"):  # It has none if the allocation failed.
-            self.spare[self._power].append(self._block)
-        while True:
-            held = {power: len(blocks) << power for power, blocks in self.spare.items()}
-            if sum(held.values()) <= self.most_spare_bytes:
-                return
-            try:
-                self.spare[max(held, key=held.__getitem__)].popleft()
-            except IndexError:  # Another thread took it.
-                continue
+        if not hasattr(self, "_block"):  # The allocation failed.
+            return
+        self.spare[len(self._block), id(self._block)] = self._block
+        held = 0
+        for key in reversed(list(self.spare)):
+            held += key[0]
+            if held > self.most_spare_bytes:
+                self.spare.pop(key, None)

@@ -20,5 +20,5 @@ def test_a_block_is_reused_only_when_its_last_view_is_gone():
 def test_idle_memory_is_bounded():
     arrays = [aligned((1 << power,), np.uint8) for power in (26, 25, 23) for _ in range(8)]
     del arrays
-    spare = sum(block.nbytes for blocks in _Loan.spare.values() for block in blocks)
+    spare = sum(block.nbytes for block in _Loan.spare.values())
     assert 2**27 < spare < 1.001 * 2**28

@@ -21,17 +21,18 @@ from spcrf.tiling import plan_tiles, tile_pixels
 
 MODELS = ("densecrf", "balanced")
 CLASSES = [0, 1, 6, 7, 8, 12, 15, 19]  # The background and seven common objects.
-MOSAIC, STREET, SMALL, HUGE = 2000, (1024, 2048), 1000, 10_000
+MOSAIC, SMALL, HUGE = 2000, 1000, 10_000
+TWO_CORE_SHAPES = (1024, 2048), (2160, 3840)
 SEAM_PIXELS = 4
 
 
 def run(data: Path) -> None:
     from benchmarks.datasets import mosaic
 
-    header: tuple[str, ...] = ("Model", "One core, s", "Two cores, s", "Ratio")
-    image, logits = mosaic(data / "voc_test", STREET)
-    rows = (two_cores(model, image, logits[:19]) for model in MODELS)
-    print_table("2048 x 1024, 19 classes, on two cores", header, rows)
+    header: tuple[str, ...] = ("Size", "Model", "One core, s", "Two cores, s", "Ratio")
+    scenes = (mosaic(data / "voc_test", shape) for shape in TWO_CORE_SHAPES)
+    rows = (two_cores(model, image, logits[:19]) for image, logits in scenes for model in MODELS)
+    print_table("19 classes on two cores", header, rows)
 
     image, logits = mosaic(data / "voc_test", (MOSAIC, MOSAIC))
     logits = logits[CLASSES]
@@ -46,7 +47,7 @@ def run(data: Path) -> None:
 def two_cores(model: str, image: np.ndarray, logits: np.ndarray) -> tuple[object, ...]:
     refine = partial(spcrf.refine, image, logits, model=model)
     one, two = seconds(refine, partial(refine, threads=2))
-    return model, one, two, one / two
+    return f"{image.shape[1]} x {image.shape[0]}", model, one, two, one / two
 
 
 def agreement(model: str, image: np.ndarray, logits: np.ndarray) -> tuple[object, ...]:

@@ -14,7 +14,7 @@ from benchmarks.datasets import samples
 from benchmarks.densecrf import HEADER, compare
 from benchmarks.harness import print_table, seconds, timed
 from benchmarks.reference import PARAMETER_SETS
-from spcrf.engine import Accuracy, Lattice, Term, Unary, mean_field
+from spcrf.engine import Accuracy, Lattice, Term, Unary, chunks, mean_field
 
 STEP = 10
 TARGETS = {
@@ -25,10 +25,11 @@ TARGETS = {
 
 
 def run(data: Path) -> None:
-    header = ("Target", *HEADER[1:], "Default model, ms", "Its first run, s")
+    header = ("Target", *HEADER[1:], "Default model, ms", "Compiling: first image, s", "In all, s")
     print_table("Compiled for other CPUs", header, (on_target(data, name) for name in TARGETS))
-    header = ("Lanes", "ns a pixel and iteration", "Least bytes a pixel", "GB/s", "Machine's GB/s")
-    print_table("A full iteration against memory", header, (bandwidth(data, n) for n in (4, 8)))
+    header = ("Labels", "ns a pixel and iteration", "Least bytes a pixel", "GB/s", "Machine's GB/s")
+    rows = (bandwidth(data, labels) for labels in (4, 8, 21))
+    print_table("A full iteration against memory", header, rows)
 
 
 def on_target(data: Path, name: str) -> list[object]:
@@ -40,9 +41,12 @@ def on_target(data: Path, name: str) -> list[object]:
 
 def measure_this_target(data: Path) -> list[object]:
     photographs = list(samples(data / "voc_test", step=STEP))
-    times = [timed(lambda s=s: spcrf.refine(s.image, s.logits).labels)[0] for s in photographs]
+    cold, warm = np.array(
+        [[timed(spcrf.refine, s.image, s.logits)[0] for s in photographs] for _ in range(2)]
+    )
     jobs = ((s.image, s.full_size_logits()) for s in photographs)
-    return [*compare("", next(iter(PARAMETER_SETS)), jobs)[1:], 1e3 * np.mean(times[1:]), times[0]]
+    ratios = compare("", next(iter(PARAMETER_SETS)), jobs)[1:]
+    return [*ratios, 1e3 * warm.mean(), cold[0] - warm[0], cold.sum() - warm.sum()]
 
 
 def bandwidth(data: Path, labels: int) -> tuple[object, ...]:
@@ -60,10 +64,11 @@ def bandwidth(data: Path, labels: int) -> tuple[object, ...]:
         )
         elapsed += (long - short) / 10
         pixels += truth.size
-        # Logits are read and Q rewritten; vertex sums and their blur are each read and written.
+        # Each chunk of labels reads the lattices, and then reads and writes their vertices.
+        # Logits are read, and Q is read and written.
         vertices = sum(term.route().size for term in terms)
-        traffic += sum(term.lattice.nbytes for term in terms)
-        traffic += 4 * labels * (3 * truth.size + 4 * vertices)
+        traffic += sum(term.lattice.nbytes for term in terms) * len(chunks.empty(labels, 1))
+        traffic += 4 * labels * (3 * truth.size + 2 * vertices)
     source, target = np.ones((2, 1 << 26), np.float32)
     (copying,) = seconds(lambda: np.copyto(target, source))
     limit = 2 * source.nbytes / copying / 1e9

@@ -19,10 +19,9 @@ from spcrf.engine.layout import BLOCK, take_pixels
 from spcrf.engine.memory import aligned
 from spcrf.jit import kernel
 
-# Below these, setting up the smaller CRF costs more than it saves.
+# Setting up the smaller CRF costs this many updates of all pixels, and as many of its own.
+_SETUP_UPDATES = 2.5
 _MIN_PIXELS = 1 << 14
-_MIN_UPDATES = 4
-_MAX_SHARE = 0.55
 # The margins at which the check nearly always passes on real images.
 _LEAST_MARGIN, _MARGIN_PER_REACH = 6.0, 0.85
 _DOMINANT = 0.75
@@ -35,14 +34,15 @@ def certainty_margin(reach: float) -> float:
 
 def doubtful_pixels(field: Field, margin: float, updates: int) -> np.ndarray | None:
     """List the pixels within `margin` of another label, if it pays to run `updates` on them."""
-    if field.pixels < _MIN_PIXELS or updates < _MIN_UPDATES:
+    if field.pixels < _MIN_PIXELS or updates <= _SETUP_UPDATES:
         return None
     doubt = aligned(field.q.shape[1:2])
     _doubt(chunks.width(field.q), field.q, doubt)
     doubt[: field.pixels] += field.rest
     doubtful = doubt[: field.pixels] > math.exp(-margin)
-    is_few = np.count_nonzero(doubtful) < _MAX_SHARE * field.pixels
-    return np.flatnonzero(doubtful) if is_few else None
+    share = np.count_nonzero(doubtful) / field.pixels
+    pays = _SETUP_UPDATES + share * (_SETUP_UPDATES + updates) < updates
+    return np.flatnonzero(doubtful) if pays else None
 
 
 def finish_among(field: Field, pixels: np.ndarray, updates: int) -> np.ndarray:

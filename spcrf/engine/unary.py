@@ -229,7 +229,9 @@ def _share_out(
             top = _top_score(row, column, floor)
             total = v.broadcast(np.float32(0), BLOCK)
             for label in range(len(row)):
+                _prefetch_next_row(rows, sources[number], label, column)
                 if not kept[label]:
+                    v.prefetch(out[label], number * width + column)
                     score = _relative_score(row, label, column, floor, top)
                     odds = score if floor > 0 else v.exp(score)
                     v.store(row, label * row.shape[1] + column, odds)

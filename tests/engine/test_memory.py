@@ -1,6 +1,12 @@
 import numpy as np
+import pytest
 
 from spcrf.engine.memory import _Loan, aligned
+
+
+@pytest.fixture(autouse=True)
+def _nothing_spare(monkeypatch):
+    monkeypatch.setattr(_Loan, "spare", {})
 
 
 def test_a_block_is_reused_only_when_its_last_view_is_gone():
@@ -18,7 +24,7 @@ def test_a_block_is_reused_only_when_its_last_view_is_gone():
 
 
 def test_idle_memory_is_bounded():
-    arrays = [aligned((1 << power,), np.uint8) for power in (26, 25, 23) for _ in range(8)]
+    arrays = [aligned((1 << power,), np.uint8) for power in (25, 24, 23) for _ in range(8)]
     del arrays
     spare = sum(block.nbytes for block in _Loan.spare.values())
-    assert 2**27 < spare < 1.001 * 2**28
+    assert 2**27 < spare <= 2**28

@@ -85,7 +85,8 @@ def mean_field(
     pull, push = reaches[reaches > 0].sum(), -reaches[reaches < 0].sum()
 
     # A matrix can lift any label, and so can the Q that a caller starts from.
-    if accuracy is Accuracy.EXACT or start is not None or any(np.ndim(t.weight) for t in terms):
+    needs_all = start is not None or any(np.ndim(term.weight) for term in terms)
+    if needs_all or accuracy is Accuracy.EXACT or unary.classes <= chunks.fitting_lanes(1):
         choices = [LabelSet.everything(unary.classes)]
     else:
         choices = label_sets(unary.best_odds, pull, accuracy.slack)

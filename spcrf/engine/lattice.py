@@ -172,8 +172,8 @@ def image_features(
     # Column, row, then bands, as in pydensecrf: the order changes the lattice's rounding.
     sources, widths = [*positions[::-1]], [*sigmas[::-1]]
     if colors is not None:
-        sources.extend(np.moveaxis(colors, -1, 0))
-        widths.extend(np.broadcast_to(np.asarray(color_sigmas), colors.shape[-1:]))
+        sources.extend(colors[..., band] for band in range(colors.shape[-1]))
+        widths.extend(np.full(colors.shape[-1], color_sigmas))
     points = math.prod(shape)
     features = planes(len(sources), points)
     for row, source, width in zip(features, sources, widths, strict=True):

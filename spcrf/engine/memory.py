@@ -4,6 +4,7 @@ The C allocator gives large blocks back to the system, and faulting them in agai
 work on them. At most 256 MiB waits here for reuse.
 """
 
+import ctypes
 import math
 from typing import ClassVar
 
@@ -20,7 +21,8 @@ def aligned(
     """Allocate an array that starts on a cache line, so that no vector straddles two."""
     size = int(math.prod(shape)) * np.dtype(dtype).itemsize + _CACHE_LINE
     memory = np.asarray(_Loan(size)) if size in _RECYCLED_SIZES else np.empty(size, np.uint8)
-    array = np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))  # Quicker than NumPy's own.
+    array = np.ndarray(shape, dtype, memory, -address % _CACHE_LINE)
     if zeroed:
         array.fill(0)
     return array

@@ -22,6 +22,7 @@ from spcrf.jit import kernel
 # Setting up the smaller CRF costs this many updates of all pixels, and as many of its own.
 _SETUP_UPDATES = 2.5
 _MIN_PIXELS = 1 << 14
+_SAMPLE_STEP = 97
 # The margins at which the check nearly always passes on real images.
 _LEAST_MARGIN, _MARGIN_PER_REACH = 6.0, 0.85
 _DOMINANT = 0.75
@@ -36,13 +37,17 @@ def doubtful_pixels(field: Field, margin: float, updates: int) -> np.ndarray | N
     """List the pixels within `margin` of another label, if it pays to run `updates` on them."""
     if field.pixels < _MIN_PIXELS or updates <= _SETUP_UPDATES:
         return None
-    doubt = aligned(field.q.shape[1:2])
-    _doubt(chunks.width(field.q), field.q, doubt)
-    doubt[: field.pixels] += field.rest
-    doubtful = doubt[: field.pixels] > math.exp(-margin)
-    share = np.count_nonzero(doubtful) / field.pixels
-    pays = _SETUP_UPDATES + share * (_SETUP_UPDATES + updates) < updates
-    return np.flatnonzero(doubtful) if pays else None
+    sample = np.arange(0, field.pixels, _SAMPLE_STEP)
+    share = _is_doubtful(chunks.take(field.q, sample), field.rest[sample], margin).mean()
+    if _SETUP_UPDATES + share * (_SETUP_UPDATES + updates) >= updates:
+        return None
+    return np.flatnonzero(_is_doubtful(field.q, field.rest, margin))
+
+
+def _is_doubtful(q: np.ndarray, rest: np.ndarray, margin: float) -> np.ndarray:
+    doubt = aligned(q.shape[1:2])
+    _doubt(chunks.width(q), q, doubt)
+    return doubt[: len(rest)] + rest > math.exp(-margin)
 
 
 def finish_among(field: Field, pixels: np.ndarray, updates: int) -> np.ndarray:

@@ -21,7 +21,7 @@ def aligned(
     """Allocate an array that starts on a cache line, so that no vector straddles two."""
     size = int(math.prod(shape)) * np.dtype(dtype).itemsize + _CACHE_LINE
     memory = np.asarray(_Loan(size)) if size in _RECYCLED_SIZES else np.empty(size, np.uint8)
-    address = ctypes.addressof(ctypes.c_char.from_buffer(memory))  # Quicker than NumPy's own.
+    address = ctypes.addressof(ctypes.c_char.from_buffer(memory.data))  # Quicker than NumPy's.
     array = np.ndarray(shape, dtype, memory, -address % _CACHE_LINE)
     if zeroed:
         array.fill(0)

@@ -9,7 +9,7 @@ import numpy as np
 from spcrf import vectors as v
 from spcrf.engine import Lattice, Normalization, Unary, chunks
 from spcrf.engine.chunks import load_block, prefetch_ahead
-from spcrf.engine.layout import BLOCK, plane
+from spcrf.engine.layout import BLOCK
 from spcrf.engine.memory import aligned
 from spcrf.engine.unary import PROBABILITY_FLOOR
 from spcrf.jit import kernel
@@ -33,6 +33,7 @@ _HALF_SUPPORT = 1e-4
 _HALF_DOUBT = 1e-4
 # Scores count this many times where none nearby is in doubt.
 _UNDOUBTED_WEIGHT = 4.0
+_DOUBT_LANES = chunks.fitting_lanes(1)  # Doubt is filtered as a chunk, the same in every lane.
 
 
 def timidity(scores: Scores) -> float:
@@ -83,14 +84,14 @@ class Evidence(Unary):
 
     def logits(self, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         logits, rest = self._scores.logits(kept)
-        width, votes, doubt = chunks.width(logits), aligned(logits.shape), plane(self.pixels)
-        _vote(width, logits, rest, self._boost, votes, doubt)
+        width, votes = chunks.width(logits), aligned(logits.shape)
+        doubt = chunks.empty(1, self.pixels)
+        _vote(width, logits, rest, self._boost, votes, doubt[0])
         self._nearby.filter_chunks(votes, Normalization.SYMMETRIC)
-        doubts = doubt[None, : self.pixels]
-        doubts[:] = self._nearby.filter(doubts, Normalization.SYMMETRIC)
+        self._nearby.filter_chunks(doubt, Normalization.SYMMETRIC)
         ruled_out = chunks.constant_block(np.where(self.best_odds[kept], 0, _RULED_OUT), -np.inf)
         weights = self._boost, self._score_weight, self._support_weight
-        _reweigh(width, logits, ruled_out, votes, doubt, *weights)
+        _reweigh(width, logits, ruled_out, votes, doubt[0], *weights)
         rest.fill(-np.inf if kept.all() else _RULED_OUT)
         return logits, rest
 
@@ -119,7 +120,8 @@ def _vote(width: Any, logits: Any, rest: Any, boost: float, votes: Any, doubt: A
             )
             vote = v.maximum(probability - _CONFIDENT, 0) * (1 / (1 - _CONFIDENT))
             v.store(votes[chunk], first * lanes, vote * vote)
-        v.store(doubt, first, v.maximum(1 - 1 / (total * _DOUBTFUL), 0))
+        own_doubt = v.maximum(1 - 1 / (total * _DOUBTFUL), 0)
+        v.store(doubt, first * _DOUBT_LANES, v.repeat(own_doubt, _DOUBT_LANES))
 
 
 @kernel
@@ -146,7 +148,8 @@ def _reweigh(
             v.store(logits[chunk], first * lanes, logit)
             top = v.maximum(v.row_maxima(logit, lanes), top)
 
-        undoubted = _HALF_DOUBT / (v.load(doubt, first, BLOCK) + _HALF_DOUBT)
+        nearby_doubt = v.row_maxima(load_block(doubt, first, _DOUBT_LANES), _DOUBT_LANES)
+        undoubted = _HALF_DOUBT / (nearby_doubt + _HALF_DOUBT)
         weight = undoubted * undoubted * (_UNDOUBTED_WEIGHT - score_weight) + score_weight
         for chunk in range(len(logits)):
             lead = load_block(logits[chunk], first, lanes) - v.repeat(top, lanes)

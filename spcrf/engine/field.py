@@ -20,7 +20,7 @@ class Field:
     ----------
     q : chunks
         The kept labels' probabilities: by default, the softmax of the logits.
-    rest : (pixels,) array
+    rest_plane : plane
         The probability of the rest, after the last softmax.
     """
 
@@ -33,14 +33,18 @@ class Field:
         q: np.ndarray | None = None,
     ) -> None:
         self.logits, self.rest_logits, self.pixels, self.bank = logits, rest_logits, pixels, bank
-        self._rest_plane = plane(pixels)
-        self.rest = self._rest_plane[:pixels]
+        self.rest_plane = plane(pixels)
         if q is None:
             q = aligned(logits.shape)
-            _softmax(chunks.width(q), logits, rest_logits, q, self._rest_plane)
+            _softmax(chunks.width(q), logits, rest_logits, q, self.rest_plane)
         else:
-            self.rest.fill(0)
+            self.rest_plane.fill(0)
         self.q = q
+
+    @property
+    def rest(self) -> np.ndarray:
+        """`rest_plane` without its padding."""
+        return self.rest_plane[: self.pixels]
 
     def update(self) -> None:
         """Set `q` to the softmax of the logits and its own messages."""
@@ -50,7 +54,7 @@ class Field:
     def normalize(self, logits: np.ndarray) -> None:
         """Turn chunks of logits, in place, into the new `q`."""
         self.q = logits
-        _softmax(chunks.width(logits), logits, self.rest_logits, logits, self._rest_plane)
+        _softmax(chunks.width(logits), logits, self.rest_logits, logits, self.rest_plane)
 
 
 @kernel

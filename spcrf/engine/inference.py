@@ -84,7 +84,8 @@ def mean_field(
     reaches = np.array([term.reach() for term in terms] + [layer.weight for layer in cliques])
     pull, push = reaches[reaches > 0].sum(), -reaches[reaches < 0].sum()
 
-    # A matrix can lift any label, and so can the Q that a caller starts from.
+    # A matrix can lift any label, and so can the Q that a caller starts from. Labels that fit the
+    # narrowest chunk would all be kept, so their odds are not worth finding.
     needs_all = start is not None or any(np.ndim(term.weight) for term in terms)
     if needs_all or accuracy is Accuracy.EXACT or unary.classes <= chunks.fitting_lanes(1):
         choices = [LabelSet.everything(unary.classes)]
@@ -105,7 +106,7 @@ def mean_field(
             first_update = Field.update
         try:
             _iterate(field, first_update, choices[0], cliques, iterations, margin, accuracy)
-            return Marginals(unary, kept, field.q, field.rest)
+            return Marginals(unary, kept, field.q, field.rest_plane)
         except _LabelsMissing:
             del choices[0]
         except _PixelsDrifted:

@@ -8,14 +8,14 @@ import numpy as np
 from spcrf import vectors as v
 from spcrf.engine import chunks
 from spcrf.engine.chunks import load_block, prefetch_ahead
-from spcrf.engine.layout import BLOCK, as_planes
+from spcrf.engine.layout import BLOCK
 from spcrf.engine.memory import aligned
 from spcrf.engine.unary import Unary
 from spcrf.jit import kernel
 
 
 class Marginals:
-    """Each pixel's distribution: chunks `q` for the labels of the mask `kept`, and the rest."""
+    """Each pixel's distribution: chunks `q` for the `kept` labels, and a plane for the rest."""
 
     def __init__(self, unary: Unary, kept: np.ndarray, q: np.ndarray, rest: np.ndarray) -> None:
         self._unary, self._kept, self._q, self._rest = unary, kept, q, rest
@@ -38,7 +38,7 @@ class Marginals:
         out = aligned((unary.classes, unary.pixels))
         chunks.unpack(self._q, np.flatnonzero(self._kept), out)
         if not self._kept.all():
-            unary.share_out(as_planes(self._rest[None])[0], self._kept, out)
+            unary.share_out(self._rest, self._kept, out)
         return out.reshape(unary.classes, *unary.shape)
 
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from spcrf_cli.files.classes import read_classes
-from spcrf_cli.files.masks import read_mask
+from spcrf_cli.datasets.classes import read_classes
+from spcrf_cli.formats.masks import read_mask
 
 _MOSAIC_ROW = 360
 

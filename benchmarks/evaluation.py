@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.datasets import samples
 from benchmarks.harness import print_table, seconds
-from spcrf_cli.files.masks import encode_mask
+from spcrf_cli.formats.masks import encode_mask
 
 LARGE_FOLDER = 1449  # as many images as VOC's validation set
 

@@ -17,7 +17,7 @@ import numpy as np
 import spcrf
 from benchmarks.harness import peak_memory, print_table, seconds, timed
 from spcrf.parameters import resolve
-from spcrf.tiling import plan_tiles, tile_pixels
+from spcrf.refining.tiling import plan_tiles, tile_pixels
 
 MODELS = ("densecrf", "balanced")
 CLASSES = [0, 1, 6, 7, 8, 12, 15, 19]  # The background and seven common objects.
@@ -52,7 +52,7 @@ def two_cores(model: str, image: np.ndarray, logits: np.ndarray) -> tuple[object
 
 def agreement(model: str, image: np.ndarray, logits: np.ndarray) -> tuple[object, ...]:
     tiled = spcrf.refine(image, logits, model=model).labels
-    with mock.patch("spcrf.problem.tile_pixels", return_value=tiled.size):
+    with mock.patch("spcrf.refining.problem.tile_pixels", return_value=tiled.size):
         same = tiled == spcrf.refine(image, logits, model=model).labels
     sigma = resolve(model)["appearance_sigma"]
     tiles = plan_tiles((slice(0, MOSAIC),) * 2, tile_pixels(2, len(logits)), (sigma, sigma))

@@ -12,7 +12,7 @@ from scipy import ndimage
 import spcrf
 from benchmarks.edison import run_pymeanshift
 from benchmarks.harness import print_table
-from spcrf.colors import as_colors
+from spcrf._shared.colors import as_colors
 from spcrf.metrics.bands import label_boundary
 from spcrf.superpixels import bgps
 

@@ -10,7 +10,7 @@ from PIL import Image
 import spcrf
 from benchmarks.edison import run_pymeanshift
 from benchmarks.harness import print_table, seconds
-from spcrf.colors import as_colors
+from spcrf._shared.colors import as_colors
 from spcrf.superpixels import bgps
 
 IMAGES = 8

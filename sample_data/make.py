@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 from scipy import interpolate, ndimage
 from skimage import data, transform
 
-from spcrf_cli.files.masks import encode_mask
+from spcrf_cli.formats.masks import encode_mask
 
 FOLDER = Path(__file__).parent
 CLASSES = (

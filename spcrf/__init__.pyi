@@ -1,9 +1,9 @@
-from .errors import InputError as InputError
+from ._shared.errors import InputError as InputError
 from .metrics import Evaluation as Evaluation
 from .metrics import compare as compare
 from .metrics import evaluate as evaluate
-from .refinement import refine as refine
-from .result import Refinement as Refinement
+from .refining.refinement import refine as refine
+from .refining.result import Refinement as Refinement
 from .superpixels.segmentation import segment as segment
 from .superpixels.segmentation import segment_filter as segment_filter
 from .tuning import Tuning as Tuning

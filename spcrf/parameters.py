@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from spcrf.checks import as_number, check_name
-from spcrf.errors import InputError
-from spcrf.toml_files import check_format_version, read_toml
+from spcrf._shared.checks import as_number, check_name
+from spcrf._shared.errors import InputError
+from spcrf._shared.toml_files import check_format_version, read_toml
 
 FORMAT_VERSION = 1
 DEFAULT_MODEL = "balanced"

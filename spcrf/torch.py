@@ -9,13 +9,13 @@ import numpy as np
 import torch
 
 from spcrf import models
-from spcrf.arrays import as_array, relative_steps
-from spcrf.colors import MOST_LEADING_BANDS, as_colors
+from spcrf._shared.arrays import as_array, relative_steps
+from spcrf._shared.colors import MOST_LEADING_BANDS, as_colors
+from spcrf._shared.errors import InputError
+from spcrf._shared.threads import in_threads
 from spcrf.engine import Lattice, Normalization
-from spcrf.errors import InputError
 from spcrf.parameters import PARAMETERS, resolve
-from spcrf.scene import Scene, compute_layer, given_layer
-from spcrf.threads import in_threads
+from spcrf.refining.scene import Scene, compute_layer, given_layer
 from spcrf.weights import Weights, WeightSource, as_weights
 
 __all__ = ["CRF"]

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from spcrf.arrays import as_array
-from spcrf.errors import InputError
-from spcrf.toml_files import check_format_version
-from spcrf.torch_files import read_torch
+from spcrf._shared.arrays import as_array
+from spcrf._shared.errors import InputError
+from spcrf._shared.toml_files import check_format_version
+from spcrf._shared.torch_files import read_torch
 
 FORMAT_VERSION = 1
 NAMES = ("spatial_ker_weights", "bilateral_ker_weights", "compatibility_matrix")

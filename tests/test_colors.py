@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 import spcrf
-from spcrf.colors import as_colors
+from spcrf._shared.colors import as_colors
 from tests.scenes import blobs
 
 IMAGE, LOGITS, TRUTH = blobs()

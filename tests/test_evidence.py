@@ -8,10 +8,9 @@ from PIL import Image
 from scipy.special import softmax
 
 import spcrf
-from spcrf import evidence
-from spcrf.colors import Colors
-from spcrf.engine import Accuracy, Lattice, Normalization, Term, Unary, mean_field
-from spcrf.evidence import Evidence, timidity
+from spcrf._shared.colors import Colors
+from spcrf.engine import Accuracy, Lattice, Normalization, Term, Unary, evidence, mean_field
+from spcrf.engine.evidence import Evidence, timidity
 from spcrf.models import for_colorfulness
 from spcrf.parameters import resolve
 from spcrf.scores import ScoreOptions, as_scores

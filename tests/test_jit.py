@@ -5,7 +5,7 @@ import sys
 import pytest
 
 HELPER = """
-from spcrf.jit import inline
+from spcrf._compile.jit import inline
 
 @inline
 def offset():
@@ -14,7 +14,7 @@ def offset():
 PROGRAM = """
 import logging
 from helper import offset
-from spcrf.jit import kernel
+from spcrf._compile.jit import kernel
 
 logging.basicConfig(level=logging.INFO)
 

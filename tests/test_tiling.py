@@ -6,8 +6,8 @@ import pytest
 
 import spcrf
 from benchmarks.datasets import mosaic
-from spcrf import problem
-from spcrf.tiling import peak_bytes, plan_tiles, tile_pixels
+from spcrf.refining import problem
+from spcrf.refining.tiling import peak_bytes, plan_tiles, tile_pixels
 from tests.scenes import blobs
 
 

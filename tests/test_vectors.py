@@ -2,7 +2,7 @@ import numba
 import numpy as np
 import pytest
 
-from spcrf import vectors as v
+from spcrf._compile import vectors as v
 
 
 @numba.njit

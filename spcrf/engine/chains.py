@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from spcrf import vectors as v
+from spcrf._compile import vectors as v
+from spcrf._compile.jit import kernel
 from spcrf.engine.memory import aligned
-from spcrf.jit import kernel
 
 _LOOKAHEAD = 48  # The entries of an axis end in this many zeros, for kernels to look ahead into.
 _SHARE_BY_LINK = np.array([0, 0.5], np.float32)

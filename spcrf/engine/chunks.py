@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from spcrf import vectors as v
+from spcrf._compile import vectors as v
+from spcrf._compile.jit import inline, kernel
 from spcrf.engine.layout import BLOCK, whole_blocks
 from spcrf.engine.memory import aligned
-from spcrf.jit import inline, kernel
 
 _PREFETCH = 48 * BLOCK
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from spcrf import vectors as v
+from spcrf._compile import vectors as v
+from spcrf._compile.jit import inline, kernel
 from spcrf.engine.field import Field
 from spcrf.engine.memory import aligned
-from spcrf.jit import inline, kernel
 
 # Up to this many tolerated pixels, the expected cost is exact; above, a normal approximation.
 _EXACT_LIMIT = 4

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from spcrf import vectors as v
+from spcrf._compile import vectors as v
+from spcrf._compile.jit import kernel
 from spcrf.engine import chunks
 from spcrf.engine.chunks import load_block, prefetch_ahead
 from spcrf.engine.filtering import FilterBank
 from spcrf.engine.layout import BLOCK, plane
 from spcrf.engine.memory import aligned
-from spcrf.jit import kernel
 
 
 class Field:

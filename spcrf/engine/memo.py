@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from spcrf import vectors as v
+from spcrf._compile import vectors as v
+from spcrf._compile.jit import kernel
 from spcrf.engine.field import Field
 from spcrf.engine.filtering import FilterBank
 from spcrf.engine.lattice import Lattice, Normalization
@@ -14,7 +15,6 @@ from spcrf.engine.layout import BLOCK
 from spcrf.engine.memory import aligned
 from spcrf.engine.terms import Term
 from spcrf.engine.unary import Unary
-from spcrf.jit import kernel
 
 _MOST_LABELS = 8  # With more, the copies would take much memory.
 

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from spcrf import vectors as v
+from spcrf._compile import vectors as v
+from spcrf._compile.jit import kernel
 from spcrf.engine import chunks
 from spcrf.engine.chunks import block_to_rows, rows_to_block
 from spcrf.engine.layout import BLOCK
 from spcrf.engine.memory import aligned
-from spcrf.jit import kernel
 
 
 def mix(matrix: np.ndarray, values: np.ndarray, out: np.ndarray) -> np.ndarray:

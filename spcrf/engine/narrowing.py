@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from spcrf import vectors as v
+from spcrf._compile import vectors as v
+from spcrf._compile.jit import kernel
 from spcrf.engine import chunks
 from spcrf.engine.chunks import load_block, prefetch_ahead
 from spcrf.engine.field import Field
 from spcrf.engine.filtering import FilterBank
 from spcrf.engine.layout import BLOCK, take_pixels
 from spcrf.engine.memory import aligned
-from spcrf.jit import kernel
 
 # Setting up the smaller CRF costs this many updates of all pixels, and as many of its own.
 _SETUP_UPDATES = 2.5

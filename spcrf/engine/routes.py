@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spcrf import vectors as v
+from spcrf._compile import vectors as v
+from spcrf._compile.jit import kernel
 from spcrf.engine import chains
 from spcrf.engine.layout import BLOCK, take_pixels, whole_blocks
 from spcrf.engine.memory import aligned
-from spcrf.jit import kernel
 
 
 class Terminal(NamedTuple):

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from spcrf import vectors as v
+from spcrf._compile import vectors as v
+from spcrf._compile.jit import inline
 from spcrf.engine.layout import BLOCK
-from spcrf.jit import inline
 
 
 @functools.cache

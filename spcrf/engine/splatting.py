@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from spcrf import vectors as v
+from spcrf._compile import vectors as v
+from spcrf._compile.jit import inline, kernel
 from spcrf.engine.chunks import load_block, prefetch_ahead
 from spcrf.engine.layout import BLOCK
 from spcrf.engine.routes import Route
-from spcrf.jit import inline, kernel
 
 # Several routes make more streams than the CPU follows by itself.
 _TABLE_PREFETCH, _SCALE_PREFETCH = 32 * BLOCK, 8 * BLOCK

@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from spcrf import vectors as v
+from spcrf._compile import vectors as v
+from spcrf._compile.jit import inline, kernel
 from spcrf.engine import chunks
 from spcrf.engine.chunks import rows_to_block
 from spcrf.engine.layout import BLOCK, plane, planes
-from spcrf.jit import inline, kernel
 
 PROBABILITY_FLOOR = 1e-5
 

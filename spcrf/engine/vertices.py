@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from spcrf import vectors as v
+from spcrf._compile import vectors as v
+from spcrf._compile.jit import inline, kernel
 from spcrf.engine import chains, simplices
 from spcrf.engine.layout import BLOCK, whole_blocks
 from spcrf.engine.memory import aligned
-from spcrf.jit import inline, kernel
 
 _BUCKET = 8
 _LOOKAHEAD = 24

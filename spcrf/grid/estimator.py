@@ -9,8 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from spcrf.checks import as_number, check_name
-from spcrf.errors import InputError
+from spcrf._shared.checks import as_number, check_name
+from spcrf._shared.errors import InputError
+from spcrf._shared.threads import as_threads
 from spcrf.grid import inputs
 from spcrf.grid.features import Features, KumarHebert
 from spcrf.grid.inference import INFERENCE, Inference
@@ -19,7 +20,6 @@ from spcrf.grid.objectives import LOSSES, Loss, Objective
 from spcrf.grid.optimizers import OPTIMIZERS, SMD, Optimizer, Report, ignore
 from spcrf.grid.storage import read_model, to_toml
 from spcrf.grid.training import train, whiten
-from spcrf.threads import as_threads
 
 
 @dataclass(eq=False)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spcrf.errors import InputError
+from spcrf._shared.errors import InputError
 from spcrf.grid.graph import Graph
 
 MAX_SCALE = 100

@@ -5,8 +5,8 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spcrf.checks import as_number
-from spcrf.errors import InputError
+from spcrf._shared.checks import as_number
+from spcrf._shared.errors import InputError
 
 
 class Graph:

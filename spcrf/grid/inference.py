@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spcrf.checks import as_number
-from spcrf.errors import InputError
+from spcrf._shared.checks import as_number
+from spcrf._shared.errors import InputError
 from spcrf.grid.graph import Graph
 
 MAX_SWEEPS = 10**9

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from spcrf.arrays import as_array, size_text
-from spcrf.errors import InputError
+from spcrf._shared.arrays import as_array, size_text
+from spcrf._shared.errors import InputError
 from spcrf.grid.features import Features, KumarHebert
 
 MAX_BYTES = 2**33

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from spcrf._compile.jit import inline, kernel
 from spcrf.grid.complex_step import STEP
-from spcrf.jit import inline, kernel
 
 # Messages are odds, which need no logarithm to combine. These bounds keep their products finite.
 MAX_COUPLING = 50.0

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from spcrf.arrays import slabs
-from spcrf.errors import InputError
+from spcrf._shared.arrays import slabs
+from spcrf._shared.errors import InputError
 from spcrf.grid.features import Features, KumarHebert
 from spcrf.grid.inference import Inference
 from spcrf.grid.inputs import (

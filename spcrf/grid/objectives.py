@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from spcrf.errors import InputError
+from spcrf._shared.errors import InputError
+from spcrf._shared.threads import in_threads
 from spcrf.grid.complex_step import derivative, nudge
 from spcrf.grid.features import Case
 from spcrf.grid.inference import Inference
-from spcrf.threads import in_threads
 
 # (weights, case, labels, inference) -> (value, gradient). Labels are (N,): -1, +1, or 0 if unknown.
 Loss = Callable[[np.ndarray, Case, np.ndarray, Inference], tuple[float, np.ndarray]]

@@ -12,8 +12,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from spcrf.checks import as_number
-from spcrf.errors import InputError
+from spcrf._shared.checks import as_number
+from spcrf._shared.errors import InputError
 from spcrf.grid.objectives import Objective
 
 Report = Callable[[np.ndarray, int], object]

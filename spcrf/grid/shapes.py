@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spcrf.checks import check_name
+from spcrf._shared.checks import check_name
 
 SHAPES = ("x", "disc", "ring", "checks", "stripes", "blobs")
 

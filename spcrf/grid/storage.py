@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from spcrf.errors import InputError
+from spcrf._shared.errors import InputError
+from spcrf._shared.toml_files import check_format_version, read_toml
 from spcrf.grid.features import KumarHebert
 from spcrf.grid.inference import INFERENCE
 from spcrf.grid.inputs import CLASS_PAIRS
 from spcrf.grid.model import GridModel, Scaling
-from spcrf.toml_files import check_format_version, read_toml
 
 FORMAT_VERSION = 1
 MODEL_NAME = "grid"

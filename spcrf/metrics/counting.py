@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spcrf.checks import as_number
-from spcrf.errors import InputError
+from spcrf._shared.checks import as_number
+from spcrf._shared.errors import InputError
 from spcrf.metrics.bands import label_boundary, rim, within
 from spcrf.metrics.contours import match_contours
 from spcrf.metrics.figures import BASIC_FIGURES, CONTOUR, RIM, WHOLE, Zone, find_figure

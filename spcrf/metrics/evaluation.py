@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from spcrf.errors import InputError
+from spcrf._shared.errors import InputError
 from spcrf.metrics.counting import Scorer
 from spcrf.metrics.figures import BASIC_FIGURES
 from spcrf.metrics.labels import as_labels, from_two_tone, is_two_tone, void_for

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spcrf.checks import check_name
-from spcrf.errors import InputError
+from spcrf._shared.checks import check_name
+from spcrf._shared.errors import InputError
 
 # Where pixels are counted: one of these names, or the width of a band around the true boundaries.
 Zone = str | int

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spcrf.arrays import as_array
-from spcrf.errors import InputError
+from spcrf._shared.arrays import as_array
+from spcrf._shared.errors import InputError
 
 UNLABELLED = -1
 LARGEST_ID = 65535

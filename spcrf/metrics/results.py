@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spcrf.errors import InputError
+from spcrf._shared.errors import InputError
 from spcrf.metrics.counting import Counts, Scorer
 from spcrf.metrics.figures import FIGURES, WHOLE, check_mean_rule, find_figure
 

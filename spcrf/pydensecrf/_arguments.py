@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from spcrf.arrays import as_array
-from spcrf.checks import as_number
-from spcrf.errors import InputError
+from spcrf._shared.arrays import as_array
+from spcrf._shared.checks import as_number
+from spcrf._shared.errors import InputError
 
 # Positions and colours, divided by a width, must stay finite in float32.
 _NARROWEST = 1e-20

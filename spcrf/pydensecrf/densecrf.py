@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from spcrf import engine
-from spcrf.arrays import as_array
-from spcrf.colors import as_colors
-from spcrf.errors import InputError
+from spcrf._shared.arrays import as_array
+from spcrf._shared.colors import as_colors
+from spcrf._shared.errors import InputError
 from spcrf.pydensecrf import _arguments
 from spcrf.pydensecrf.eigen import MatrixXf
 

@@ -4,8 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from spcrf.arrays import as_array
-from spcrf.errors import InputError
+from spcrf._shared.arrays import as_array
+from spcrf._shared.errors import InputError
 
 __all__ = ["MatrixXf", "VectorXf", "matrixXf", "vectorXf"]
 

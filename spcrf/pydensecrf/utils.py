@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from spcrf.arrays import as_array, slabs
-from spcrf.errors import InputError
+from spcrf._shared.arrays import as_array, slabs
+from spcrf._shared.errors import InputError
 
 __all__ = [
     "compute_unary",

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from spcrf.arrays import Shape, as_array
-from spcrf.errors import InputError
-from spcrf.limits import check_classes
+from spcrf._shared.arrays import Shape, as_array
+from spcrf._shared.errors import InputError
+from spcrf._shared.limits import check_classes
 from spcrf.scores.options import ScoreOptions
 
 DEFAULT_BACKGROUND = 0.15

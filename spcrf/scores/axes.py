@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from spcrf.arrays import Shape, Window, release_pages, size_text
-from spcrf.errors import InputError
+from spcrf._shared.arrays import Shape, Window, release_pages, size_text
+from spcrf._shared.errors import InputError
 from spcrf.scores.options import AmbiguousScores
 
 _ASPECT_TOLERANCE = 1.15

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from spcrf.arrays import slabs
-from spcrf.colors import is_nodata
-from spcrf.errors import InputError
+from spcrf._shared.arrays import slabs
+from spcrf._shared.colors import is_nodata
+from spcrf._shared.errors import InputError
 from spcrf.scores.axes import ClassesFirst
 from spcrf.scores.options import AmbiguousScores
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spcrf.errors import InputError
-from spcrf.limits import MAX_CLASSES
+from spcrf._shared.errors import InputError
+from spcrf._shared.limits import MAX_CLASSES
 from spcrf.scores import kinds
 from spcrf.scores.axes import ClassesFirst
 from spcrf.scores.options import ScoreOptions

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from spcrf.checks import as_number
-from spcrf.errors import InputError
-from spcrf.limits import MAX_CLASSES
+from spcrf._shared.checks import as_number
+from spcrf._shared.errors import InputError
+from spcrf._shared.limits import MAX_CLASSES
 
 KINDS = ("probabilities", "logits", "sigmoids", "labels")
 CLASS_AXES = ("first", "last")

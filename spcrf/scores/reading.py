@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from spcrf.arrays import Shape, Window, as_array, size_text
-from spcrf.errors import InputError
-from spcrf.limits import check_classes, check_pixels
+from spcrf._shared.arrays import Shape, Window, as_array, size_text
+from spcrf._shared.errors import InputError
+from spcrf._shared.limits import check_classes, check_pixels
 from spcrf.scores import kinds
 from spcrf.scores.activations import is_activation_maps, with_background
 from spcrf.scores.axes import ClassesFirst, arrange, covered_shape

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from skimage.color import rgb2lab
 
-from spcrf.colors import Colors
+from spcrf._shared.colors import Colors
 from spcrf.superpixels.ids import joint_codes, number_from_zero, segment_means
 from spcrf.superpixels.meanshift import meanshift
 from spcrf.superpixels.regions import touching_pairs

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from spcrf.arrays import as_array
-from spcrf.jit import kernel
+from spcrf._compile.jit import kernel
+from spcrf._shared.arrays import as_array
 
 
 def connected_regions(filtered: Any) -> np.ndarray:

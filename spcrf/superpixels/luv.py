@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numba import float32, uint32, uint64
 
-from spcrf.jit import inline, kernel
+from spcrf._compile.jit import inline, kernel
 
 _SRGB_TO_XYZ = (
     (0.412453, 0.357580, 0.180423),

@@ -7,8 +7,8 @@ import math
 
 import numpy as np
 
-from spcrf.arrays import slabs
-from spcrf.colors import Colors
+from spcrf._shared.arrays import slabs
+from spcrf._shared.colors import Colors
 from spcrf.superpixels.ids import relabel
 from spcrf.superpixels.modes import find_modes
 from spcrf.superpixels.regions import Regions, grow

@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from spcrf.checks import as_number
-from spcrf.errors import InputError
-from spcrf.limits import MAX_PIXELS
+from spcrf._shared.checks import as_number
+from spcrf._shared.errors import InputError
+from spcrf._shared.limits import MAX_PIXELS
 
 
 class Setting(NamedTuple):

@@ -11,10 +11,8 @@ from typing import Any
 import numpy as np
 from numba import float32
 
-from spcrf.jit import inline, kernel
-from spcrf.superpixels.luv import write_luv
-from spcrf.superpixels.regions import GROUP, NOWHERE
-from spcrf.vectors import (
+from spcrf._compile.jit import inline, kernel
+from spcrf._compile.vectors import (
     bits,
     broadcast,
     lane_numbers,
@@ -25,6 +23,8 @@ from spcrf.vectors import (
     store,
     transpose,
 )
+from spcrf.superpixels.luv import write_luv
+from spcrf.superpixels.regions import GROUP, NOWHERE
 
 WINDOW_SAMPLES = 48
 MOST_MOVES = 6

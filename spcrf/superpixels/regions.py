@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numba import float32, uint32, uint64
 
-from spcrf.jit import inline, kernel
-from spcrf.vectors import load, store, total
+from spcrf._compile.jit import inline, kernel
+from spcrf._compile.vectors import load, store, total
 
 # Colours are stored in groups of this many bands, one vector each.
 GROUP = 4

@@ -6,7 +6,7 @@ import warnings
 import numpy as np
 from skimage import segmentation
 
-from spcrf.colors import Colors
+from spcrf._shared.colors import Colors
 from spcrf.superpixels.ids import number_from_zero
 
 

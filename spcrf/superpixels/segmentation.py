@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from spcrf.arrays import as_array, relative_steps, size_text
-from spcrf.colors import Colors, as_colors
-from spcrf.errors import InputError
+from spcrf._shared.arrays import as_array, relative_steps, size_text
+from spcrf._shared.colors import Colors, as_colors
+from spcrf._shared.errors import InputError
 from spcrf.superpixels.ids import number_from_zero, relabel, segment_means
 from spcrf.superpixels.meanshift import meanshift
 from spcrf.superpixels.methods import check_size, resolve_settings

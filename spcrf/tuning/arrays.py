@@ -6,15 +6,15 @@ from contextlib import suppress
 from typing import Any
 
 from spcrf import models
-from spcrf.arrays import relative_steps
-from spcrf.colors import as_colors
-from spcrf.errors import InputError
+from spcrf._shared.arrays import relative_steps
+from spcrf._shared.colors import as_colors
+from spcrf._shared.errors import InputError
+from spcrf._shared.threads import as_threads
 from spcrf.metrics import make_scorer
 from spcrf.metrics.evaluation import Void
 from spcrf.metrics.labels import as_labels
 from spcrf.parameters import ParameterSource, resolve
 from spcrf.scores import ScoreOptions, as_scores
-from spcrf.threads import as_threads
 from spcrf.tuning.trials import Sample
 from spcrf.tuning.tuner import DEFAULT_BUDGET, Tuner, Tuning, check_sample, common_classes
 from spcrf.weights import WeightSource, as_weights

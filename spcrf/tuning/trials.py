@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from spcrf.colors import Colors
+from spcrf._shared.colors import Colors
+from spcrf._shared.threads import in_threads
 from spcrf.metrics import Counts, Scorer, Truth
 from spcrf.parameters import Parameters
 from spcrf.scores import Scores
-from spcrf.threads import in_threads
 from spcrf.weights import Weights
 
 if TYPE_CHECKING:
-    from spcrf.problem import Problem
+    from spcrf.refining.problem import Problem
 
 KEPT_BYTES = 2**31
 
@@ -70,7 +70,7 @@ class Trials:
         return counts
 
     def _open(self, index: int, model: str) -> tuple[Problem, Truth]:
-        from spcrf.problem import Problem
+        from spcrf.refining.problem import Problem
 
         sample, truth = self._kept.get(index) or (self._load(index), None)
         colors, scores, labels, steps, segments = sample

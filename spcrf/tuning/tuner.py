@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from spcrf.arrays import size_text, slabs
-from spcrf.checks import as_number
-from spcrf.errors import InputError
+from spcrf._shared.arrays import size_text, slabs
+from spcrf._shared.checks import as_number
+from spcrf._shared.errors import InputError
 from spcrf.metrics import FIGURES, Difference, Evaluation, Scorer, compare
 from spcrf.metrics.figures import check_mean_rule, find_figure
 from spcrf.parameters import Parameters

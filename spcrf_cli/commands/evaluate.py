@@ -8,14 +8,14 @@ from pathlib import Path
 import click
 
 from spcrf.metrics import BASIC_FIGURES, FIGURES
-from spcrf_cli import options
-from spcrf_cli.batch import Batch
-from spcrf_cli.files.scores import ScoreFileOptions
-from spcrf_cli.files.truth import TruthFolder, with_truth
-from spcrf_cli.records import Output
+from spcrf_cli.commands import options
+from spcrf_cli.datasets.truth import TruthFolder, with_truth
+from spcrf_cli.formats.scores import ScoreFileOptions
 from spcrf_cli.report import tables
 from spcrf_cli.report.comparison import REPORT_WIDTHS
-from spcrf_cli.scoring import Scoring
+from spcrf_cli.running.batch import Batch
+from spcrf_cli.running.records import Output
+from spcrf_cli.running.scoring import Scoring
 
 log = logging.getLogger("spcrf")
 

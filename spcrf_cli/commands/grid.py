@@ -18,16 +18,16 @@ from spcrf.grid.objectives import LOSSES
 from spcrf.grid.optimizers import OPTIMIZERS
 from spcrf.grid.storage import read_model, to_toml
 from spcrf.metrics.labels import UNLABELLED
-from spcrf_cli import options
-from spcrf_cli.batch import Batch
+from spcrf_cli.commands import options
 from spcrf_cli.commands.grid_demo import demo
-from spcrf_cli.files.classes import read_classes
-from spcrf_cli.files.features import FeatureOptions
-from spcrf_cli.files.images import IMAGE_EXTENSIONS
-from spcrf_cli.files.masks import MASK_SUFFIXES
-from spcrf_cli.files.pairing import Source
-from spcrf_cli.grid_jobs import predict_one, read_examples
-from spcrf_cli.records import Output
+from spcrf_cli.commands.grid_jobs import predict_one, read_examples
+from spcrf_cli.datasets.classes import read_classes
+from spcrf_cli.datasets.pairing import Source
+from spcrf_cli.formats.features import FeatureOptions
+from spcrf_cli.formats.images import IMAGE_EXTENSIONS
+from spcrf_cli.formats.masks import MASK_SUFFIXES
+from spcrf_cli.running.batch import Batch
+from spcrf_cli.running.records import Output
 
 log = logging.getLogger("spcrf")
 

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from spcrf.grid import demos
-from spcrf_cli.records import Output
+from spcrf_cli.running.records import Output
 
 log = logging.getLogger("spcrf")
 

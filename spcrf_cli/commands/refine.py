@@ -10,17 +10,17 @@ import click
 import spcrf
 from spcrf.models import ENGINES, check_inputs, check_own_layers
 from spcrf.parameters import Parameters, resolve
-from spcrf.tiling import peak_bytes
+from spcrf.refining.tiling import peak_bytes
 from spcrf.weights import Weights, as_weights
-from spcrf_cli import options
-from spcrf_cli.batch import Batch, Products
-from spcrf_cli.files.images import ImageOptions, encode_image
-from spcrf_cli.files.masks import check_mask_format, mask_file
-from spcrf_cli.files.pairing import Pair
-from spcrf_cli.files.scores import ScoreFileOptions
-from spcrf_cli.inputs import Reader, sources
-from spcrf_cli.memory import reserve, zeros
-from spcrf_cli.records import Content
+from spcrf_cli.commands import options
+from spcrf_cli.datasets.inputs import Reader, sources
+from spcrf_cli.datasets.pairing import Pair
+from spcrf_cli.formats.images import ImageOptions, encode_image
+from spcrf_cli.formats.masks import check_mask_format, mask_file
+from spcrf_cli.formats.scores import ScoreFileOptions
+from spcrf_cli.running.batch import Batch, Products
+from spcrf_cli.running.memory import reserve, zeros
+from spcrf_cli.running.records import Content
 
 
 @click.command()

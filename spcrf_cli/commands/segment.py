@@ -10,11 +10,17 @@ import click
 
 import spcrf
 from spcrf.superpixels import METHODS, SETTINGS, check_size, resolve_settings
-from spcrf_cli import options
-from spcrf_cli.batch import Batch, Products
-from spcrf_cli.files.images import IMAGE_EXTENSIONS, UPRIGHT, ImageOptions, encode_image, open_image
-from spcrf_cli.files.pairing import Pair, Source
-from spcrf_cli.memory import reserve
+from spcrf_cli.commands import options
+from spcrf_cli.datasets.pairing import Pair, Source
+from spcrf_cli.formats.images import (
+    IMAGE_EXTENSIONS,
+    UPRIGHT,
+    ImageOptions,
+    encode_image,
+    open_image,
+)
+from spcrf_cli.running.batch import Batch, Products
+from spcrf_cli.running.memory import reserve
 
 # Mean shift works in strips; the other methods hold the whole image many times over.
 BYTES_PER_PIXEL = {"meanshift": 16, "other": 400}

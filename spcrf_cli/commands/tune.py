@@ -7,24 +7,25 @@ from typing import Any
 
 import click
 
-from spcrf.arrays import relative_steps
+from spcrf._shared.arrays import relative_steps
 from spcrf.metrics import FIGURES
 from spcrf.models import check_inputs
 from spcrf.parameters import resolve
-from spcrf.tiling import peak_bytes
+from spcrf.refining.tiling import peak_bytes
 from spcrf.tuning import DEFAULT_BUDGET, Sample, Tuner
 from spcrf.tuning.trials import KEPT_BYTES
 from spcrf.tuning.tuner import check_sample, common_classes
 from spcrf.weights import Weights, as_weights
-from spcrf_cli import memory, options
-from spcrf_cli.batch import Batch
-from spcrf_cli.files.images import ImageOptions
-from spcrf_cli.files.pairing import Pair
-from spcrf_cli.files.scores import ScoreFileOptions
-from spcrf_cli.files.truth import TruthFolder, with_truth
-from spcrf_cli.inputs import Reader, sources
-from spcrf_cli.records import Output
+from spcrf_cli.commands import options
+from spcrf_cli.datasets.inputs import Reader, sources
+from spcrf_cli.datasets.pairing import Pair
+from spcrf_cli.datasets.truth import TruthFolder, with_truth
+from spcrf_cli.formats.images import ImageOptions
+from spcrf_cli.formats.scores import ScoreFileOptions
 from spcrf_cli.report.tables import tuning_as_text
+from spcrf_cli.running import memory
+from spcrf_cli.running.batch import Batch
+from spcrf_cli.running.records import Output
 
 log = logging.getLogger("spcrf")
 

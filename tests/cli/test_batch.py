@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from spcrf_cli import records
-from spcrf_cli.batch import Batch
-from spcrf_cli.files.pairing import Pair
-from spcrf_cli.workers import CAN_FORK
+from spcrf_cli.datasets.pairing import Pair
+from spcrf_cli.running import records
+from spcrf_cli.running.batch import Batch
+from spcrf_cli.running.workers import CAN_FORK
 from tests.cli.helpers import contents, refine, refusal, run, save, save_scenes, scene
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from spcrf import InputError
-from spcrf_cli.files.classes import read_classes, read_label_map
+from spcrf_cli.datasets.classes import read_classes, read_label_map
 
 NAMES = ("café", "traffic light")
 COLORS = [[1, 2, 3], [128, 0, 0]]

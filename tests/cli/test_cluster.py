@@ -11,8 +11,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from spcrf_cli.batch import Batch
-from spcrf_cli.files.pairing import Pair
+from spcrf_cli.datasets.pairing import Pair
+from spcrf_cli.running.batch import Batch
 from tests.cli.helpers import contents, refine, save_scenes, start, wait_for
 
 pytestmark = pytest.mark.usefixtures("workdir")
@@ -73,7 +73,7 @@ def test_a_file_that_kills_its_workers_is_reported(cluster):
 
 def test_an_address_where_nothing_answers(extra, monkeypatch):
     extra("distributed")
-    monkeypatch.setattr("spcrf_cli.cluster.CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("spcrf_cli.running.cluster.CONNECT_SECONDS", 0.2)
     save_scenes(1)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))

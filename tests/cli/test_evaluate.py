@@ -11,7 +11,7 @@ import tifffile
 from click.testing import CliRunner
 from PIL import Image
 
-from spcrf_cli.files.masks import encode_mask
+from spcrf_cli.formats.masks import encode_mask
 from spcrf_cli.main import cli
 
 TRUTH = np.array([[0, 0, 0, 1, 1, 1]] * 4, np.uint8)
@@ -209,7 +209,7 @@ def test_the_networks_known_figures(data, name, expected):
 
 def test_processes_give_the_same_figures(monkeypatch):
     expected = results("before after --truth truth -j 1")
-    monkeypatch.setattr("spcrf_cli.scoring.MANY_IMAGES", 2)
+    monkeypatch.setattr("spcrf_cli.running.scoring.MANY_IMAGES", 2)
     assert results("before after --truth truth -j 2") == expected
 
 

@@ -11,7 +11,7 @@ import tifffile
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 
-from spcrf_cli.files.images import open_image
+from spcrf_cli.formats.images import open_image
 from tests.cli.helpers import refined, refusal, run, save, scene
 
 IMAGE, LOGITS, TRUTH = scene()

@@ -65,7 +65,7 @@ def test_ctrl_c_stops_the_batch():
 
 ENDLESS_BATCH = """
 import signal, time
-from spcrf_cli.batch import Batch, Pair
+from spcrf_cli.running.batch import Batch, Pair
 signal.signal(signal.SIGINT, signal.SIG_DFL)
 def work(pair):
     time.sleep(0.01)

@@ -4,8 +4,8 @@ import tifffile
 from PIL import Image
 
 from spcrf import InputError
-from spcrf_cli.files.masks import encode_mask, read_mask
-from spcrf_cli.files.palette import PALETTE
+from spcrf_cli.formats.masks import encode_mask, read_mask
+from spcrf_cli.formats.palette import PALETTE
 from spcrf_cli.report import overlay
 
 IDS = np.array([[0, 1, 2], [2, 1, 0]], np.uint8).repeat(2, axis=0).repeat(2, axis=1)
@@ -74,7 +74,7 @@ def test_volumes(tmp_path, save):
 
 @pytest.mark.parametrize("name", ["grey.png", "lzw.tif"])
 def test_a_mask_past_the_limit_is_refused(tmp_path, monkeypatch, name):
-    monkeypatch.setattr("spcrf.limits.MAX_PIXELS", IDS.size - 1)
+    monkeypatch.setattr("spcrf._shared.limits.MAX_PIXELS", IDS.size - 1)
     SAVERS[name](tmp_path / name)
     with pytest.raises(InputError, match="limit"):
         read_mask(tmp_path / name)

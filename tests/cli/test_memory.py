@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from spcrf_cli import memory
+from spcrf_cli.running import memory
 
 
 @pytest.fixture(autouse=True)

@@ -3,7 +3,7 @@ import unicodedata
 import pytest
 
 from spcrf import InputError
-from spcrf_cli.files.pairing import Source, pair_files, read_list
+from spcrf_cli.datasets.pairing import Source, pair_files, read_list
 
 
 @pytest.fixture

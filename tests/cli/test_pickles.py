@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from spcrf import InputError
-from spcrf_cli.files.pickles import load_arrays
+from spcrf_cli.formats.pickles import load_arrays
 
 
 def round_trip(content, protocol=4):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from spcrf import InputError
-from spcrf_cli.records import Output, recipe, sweep
+from spcrf_cli.running.records import Output, recipe, sweep
 
 OLD, NEW = recipe([], {"weight": 1}), recipe([], {"weight": 2})
 

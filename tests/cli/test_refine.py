@@ -8,7 +8,7 @@ from PIL import Image
 
 import spcrf
 from spcrf.weights import Weights
-from spcrf_cli import memory
+from spcrf_cli.running import memory
 from tests.cli.helpers import contents, refine, refined, refusal, run, save, scene
 
 IMAGE, LOGITS, TRUTH = scene()

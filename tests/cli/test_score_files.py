@@ -10,8 +10,8 @@ import tifffile
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from spcrf_cli.files import scores as score_files
-from spcrf_cli.files.masks import encode_mask, read_mask
+from spcrf_cli.formats import scores as score_files
+from spcrf_cli.formats.masks import encode_mask, read_mask
 from tests.cli.helpers import refine, refined, refusal, save, scene, softmax
 
 IMAGE, LOGITS, TRUTH = scene()

@@ -3,9 +3,9 @@ import pytest
 import tifffile
 
 from spcrf import InputError
-from spcrf_cli.files import windows
-from spcrf_cli.files.arrays import open_arrays
-from spcrf_cli.files.tiff import open_tiff
+from spcrf_cli.formats import windows
+from spcrf_cli.formats.arrays import open_arrays
+from spcrf_cli.formats.tiff import open_tiff
 
 SHAPE = (5, 37, 50)
 GREY = {"photometric": "minisblack"}

@@ -6,7 +6,7 @@ from skimage.data import astronaut
 
 import spcrf
 from benchmarks.segment_quality import rand_index, variation_of_information
-from spcrf.colors import as_colors
+from spcrf._shared.colors import as_colors
 from spcrf.superpixels import bgps, spectral
 from tests.superpixels import reference
 from tests.superpixels.reference import same_partition, scene

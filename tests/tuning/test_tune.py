@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import spcrf
-from spcrf.colors import as_colors
+from spcrf._shared.colors import as_colors
 from spcrf.engine import Lattice
 from spcrf.metrics import Evaluation, Scorer
 from spcrf.parameters import resolve

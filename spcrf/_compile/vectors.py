@@ -1,0 +1,462 @@
+"""SIMD vectors for Numba kernels.
+
+Numba leaves short or irregular loops scalar, so kernels spell their vectors out. These are LLVM's
+portable vector types: any number of lanes works on any CPU, in as many registers as it takes.
+
+A lane count must be a constant. Arithmetic, bit and comparison operators work lane by lane; a
+number beside a vector takes the vector's type, and ``vector[i]`` reads one lane. Memory is a
+C-ordered array or a `pointer`, addressed by flat element offset with no bounds check.
+"""
+
+import math
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from spcrf._compile.jit import inline
+
+
+class Vector(types.Type):
+    """The Numba type of `lanes` numbers, or booleans, of one `dtype`."""
+
+    def __init__(self, dtype: Any, lanes: int) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype}, {lanes})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        element = manager.lookup(vector.dtype).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
+
+
+class _Emitter:
+    """Writes the LLVM instructions of one primitive."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> None:
+        self.context, self.builder = context, builder
+        self.types, self.values = signature.args, values
+        self.result = context.get_value_type(signature.return_type)
+
+    def shuffle(self, first: Any, lanes: Sequence[int], second: Any = None) -> Any:
+        order = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes))
+        return self.builder.shuffle_vector(first, first if second is None else second, order)
+
+    def as_vector(self, position: int, vector: Vector) -> Any:
+        """Return an argument as `vector`, broadcasting it if it is a number."""
+        value, kind = self.values[position], self.types[position]
+        if isinstance(kind, Vector):
+            return value
+        number = self.context.cast(self.builder, value, kind, vector.dtype)
+        single = ir.Constant(ir.VectorType(number.type, 1), None)
+        single = self.builder.insert_element(single, number, cgutils.int32_t(0))
+        return self.shuffle(single, [0] * vector.lanes)
+
+    def address(self, memory: int, offset: int | None = None) -> Any:
+        """Return the address that a memory argument and any offset argument name."""
+        start, kind = self.values[memory], self.types[memory]
+        if isinstance(kind, types.Array):
+            if kind.layout != "C":
+                raise TypeError(f"vectors need a C-ordered array, not {kind}")
+            start = self.context.make_array(kind)(self.context, self.builder, start).data
+        if offset is None:
+            return start
+        count = self.context.cast(self.builder, self.values[offset], self.types[offset], types.intp)
+        return self.builder.gep(start, [count])
+
+    def rows(self, width: int, count: int) -> Iterator[Any]:
+        """Yield the addresses of rows, for arguments that start ``table, _, indices, first``."""
+        table, indices = self.address(0), self.address(2, 3)
+        for position in range(count):
+            index = self.builder.load(self.builder.gep(indices, [cgutils.intp_t(position)]))
+            index = self.builder.sext(index, cgutils.intp_t)
+            yield self.builder.gep(table, [self.builder.mul(index, cgutils.intp_t(width))])
+
+    def read(self, address: Any, lanes: int) -> Any:
+        vector = ir.VectorType(address.type.pointee, lanes)
+        return self.builder.load(self.builder.bitcast(address, vector.as_pointer()), align=1)
+
+    def write(self, address: Any, vector: Any) -> None:
+        self.builder.store(vector, self.builder.bitcast(address, vector.type.as_pointer()), align=1)
+
+    def call(self, name: str, result: Any, *arguments: Any) -> Any:
+        """Call an LLVM intrinsic that is overloaded on the type of its last argument."""
+        vector = arguments[-1].type
+        full_name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
+        prototype = ir.FunctionType(result, [argument.type for argument in arguments])
+        function = cgutils.get_or_insert_function(self.builder.module, prototype, full_name)
+        return self.builder.call(function, arguments)
+
+
+def _lowering(emit: Callable[[_Emitter], Any]) -> Callable[..., Any]:
+    return lambda *state: emit(_Emitter(*state))
+
+
+_primitive: Any = intrinsic(prefer_literal=True)
+
+
+def _first_vector(*kinds: Any) -> Any:
+    return next((kind for kind in kinds if isinstance(kind, Vector)), None)
+
+
+# Lane counts that Python chooses
+
+Width = tuple[bool, ...]
+
+
+def width(lanes: int) -> Width:
+    """Wrap a lane count for a kernel, which is then compiled for each count that it meets."""
+    return (False,) * lanes  # The length of a tuple is part of its type.
+
+
+@_primitive
+def constant(_: Any, wrapped: Any) -> Any:
+    """Return the lane count of a `width`."""
+    return types.literal(len(wrapped))(wrapped), _lowering(lambda e: e.result(len(wrapped)))
+
+
+# Memory
+
+
+@_primitive
+def pointer(_: Any, address: Any, dtype: Any) -> Any:
+    """View an integer address as memory of `dtype`."""
+    result = types.CPointer(dtype.dtype)
+    return result(address, dtype), _lowering(lambda e: e.builder.inttoptr(e.values[0], e.result))
+
+
+@_primitive
+def load(_: Any, memory: Any, offset: Any, lanes: Any) -> Any:
+    """Read `lanes` consecutive elements."""
+    result = Vector(memory.dtype, lanes.literal_value)
+    return result(memory, offset, lanes), _lowering(lambda e: e.read(e.address(0, 1), result.lanes))
+
+
+@_primitive
+def load_matrix(_: Any, memory: Any, offset: Any, rows: Any, columns: Any) -> Any:
+    """Read ``rows * columns`` consecutive elements: to Numba, a product is not a constant."""
+    result = Vector(memory.dtype, rows.literal_value * columns.literal_value)
+    return result(memory, offset, rows, columns), _lowering(
+        lambda e: e.read(e.address(0, 1), result.lanes)
+    )
+
+
+@_primitive
+def store(_: Any, memory: Any, offset: Any, vector: Any) -> Any:
+    """Write a vector to consecutive elements of its own type."""
+    if vector.dtype != memory.dtype:
+        return None
+    return types.void(memory, offset, vector), _lowering(
+        lambda e: e.write(e.address(0, 1), e.values[2])
+    )
+
+
+@_primitive
+def load_rows(_: Any, table: Any, width: Any, indices: Any, first: Any, count: Any) -> Any:
+    """Join the rows ``indices[first:first + count]`` of a table."""
+
+    def emit(e: _Emitter) -> Any:
+        size = width.literal_value
+        parts = [e.read(row, size) for row in e.rows(size, count.literal_value)]
+        while len(parts) > 1:
+            size *= 2
+            pairs = zip(parts[::2], parts[1::2], strict=True)
+            parts = [e.shuffle(left, range(size), right) for left, right in pairs]
+        return parts[0]
+
+    result = Vector(table.dtype, width.literal_value * count.literal_value)
+    return result(table, width, indices, first, count), _lowering(emit)
+
+
+@_primitive
+def add_to_rows(_: Any, table: Any, width: Any, indices: Any, first: Any, vector: Any) -> Any:
+    """Add floats, a row at a time, to the rows ``indices[first:]``, which may repeat."""
+
+    def emit(e: _Emitter) -> None:
+        size = width.literal_value
+        for number, row in enumerate(e.rows(size, vector.lanes // size)):
+            part = e.shuffle(e.values[4], range(number * size, (number + 1) * size))
+            e.write(row, e.builder.fadd(e.read(row, size), part))
+
+    return types.void(table, width, indices, first, vector), _lowering(emit)
+
+
+@_primitive
+def prefetch(_: Any, memory: Any, offset: Any) -> Any:
+    """Start to bring an element into the cache. An offset past the end is harmless."""
+
+    def emit(e: _Emitter) -> None:
+        address = e.builder.bitcast(e.address(0, 1), cgutils.voidptr_t)
+        prototype = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(e.builder.module, prototype, "llvm.prefetch.p0")
+        read, keep_close, data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
+        e.builder.call(function, [address, read, keep_close, data])
+
+    return types.void(memory, offset), _lowering(emit)
+
+
+# Making and rearranging vectors
+
+
+@_primitive
+def broadcast(_: Any, number: Any, lanes: Any) -> Any:
+    """Fill `lanes` lanes with a number, keeping its type: ``broadcast(float32(0), 16)``."""
+    result = Vector(types.unliteral(number), lanes.literal_value)
+    return result(number, lanes), _lowering(lambda e: e.as_vector(0, result))
+
+
+@_primitive
+def lane_numbers(_: Any, lanes: Any) -> Any:
+    """Return the int32 vector 0, 1, 2 and so on."""
+    result = Vector(types.int32, lanes.literal_value)
+    return result(lanes), _lowering(lambda e: ir.Constant(e.result, list(range(result.lanes))))
+
+
+@_primitive
+def repeat(_: Any, vector: Any, times: Any) -> Any:
+    """Repeat each lane, as `numpy.repeat` does."""
+    result = Vector(vector.dtype, vector.lanes * times.literal_value)
+    order = [lane // times.literal_value for lane in range(result.lanes)]
+    return result(vector, times), _lowering(lambda e: e.shuffle(e.values[0], order))
+
+
+@_primitive
+def shift_in(_: Any, number: Any, vector: Any) -> Any:
+    """Move every lane up by one, and put a number in lane 0."""
+    order = [vector.lanes, *range(vector.lanes - 1)]
+    return vector(number, vector), _lowering(
+        lambda e: e.shuffle(e.values[1], order, e.as_vector(0, vector))
+    )
+
+
+@_primitive
+def transpose(_: Any, vector: Any, rows: Any) -> Any:
+    """Transpose a row-major matrix of `rows` rows. Both sides must be powers of two."""
+
+    def emit(e: _Emitter) -> Any:
+        # Rounds of two-register shuffles: LLVM lowers one large shuffle lane by lane.
+        size, height = vector.lanes, rows.literal_value
+        width, matrix = size // height, e.values[0]
+        zipped = [lane // 2 + lane % 2 * size // 2 for lane in range(size)]
+        unzipped = [*range(0, size, 2), *range(1, size, 2)]
+        for _ in range(int(math.log2(min(height, width)))):
+            matrix = e.shuffle(matrix, zipped if height <= width else unzipped)
+        return matrix
+
+    return vector(vector, rows), _lowering(emit)
+
+
+@_primitive
+def convert(_: Any, vector: Any, dtype: Any) -> Any:
+    """Convert each lane to `dtype`, as `astype` does."""
+    source, target = vector.dtype, dtype.dtype
+    signed = getattr(source, "signed", False)
+    wider = target.bitwidth > getattr(source, "bitwidth", 1)
+    match isinstance(source, types.Float), isinstance(target, types.Float):
+        case True, True:
+            instruction = "fpext" if wider else "fptrunc"
+        case True, False:
+            instruction = "fptosi" if target.signed else "fptoui"
+        case False, True:
+            instruction = "sitofp" if signed else "uitofp"
+        case _:
+            instruction = ("sext" if signed else "zext") if wider else "trunc"
+    return Vector(target, vector.lanes)(vector, dtype), _lowering(
+        lambda e: getattr(e.builder, instruction)(e.values[0], e.result)
+    )
+
+
+@_primitive
+def reinterpret(_: Any, vector: Any, dtype: Any) -> Any:
+    """Read the same bits as `dtype`, as `view` does."""
+    result = Vector(dtype.dtype, vector.lanes * vector.dtype.bitwidth // dtype.dtype.bitwidth)
+    return result(vector, dtype), _lowering(lambda e: e.builder.bitcast(e.values[0], e.result))
+
+
+# Lane by lane
+
+
+@_primitive
+def select(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
+    """Choose by a mask, as `numpy.where` does. One of the choices may be a number."""
+    result = _first_vector(chosen, other)
+    return result(mask, chosen, other), _lowering(
+        lambda e: e.builder.select(e.values[0], e.as_vector(1, result), e.as_vector(2, result))
+    )
+
+
+@_primitive
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """Return ``a * b + c`` for floats, in one instruction where the CPU has it."""
+    result = _first_vector(a, b, c)
+    return result(a, b, c), _lowering(
+        lambda e: e.call("fmuladd", e.result, *(e.as_vector(i, result) for i in range(3)))
+    )
+
+
+def _float_function(name: str) -> Any:
+    def function(_: Any, vector: Any) -> Any:
+        return vector(vector), _lowering(lambda e: e.call(name, e.result, e.values[0]))
+
+    return _primitive(function)
+
+
+absolute = _float_function("fabs")
+rint = _float_function("rint")
+sqrt = _float_function("sqrt")
+
+
+@inline
+def maximum(a: Any, b: Any) -> Any:
+    return select(a > b, a, b)
+
+
+@inline
+def exp(x: Any) -> Any:
+    """Return e**x for float32 x <= 80, to a few parts in a million.
+
+    The result stops falling at e**-40, so that its products stay clear of slow denormals.
+    """
+    power = maximum(x, -40.0) * math.log2(math.e)
+    # Adding 1.5 * 2**23 rounds to a whole number and leaves it in the low bits.
+    shifted = power + 12582912.0
+    part = power - (shifted - 12582912.0)
+    series = multiply_add(part, 1.3400432e-3, 9.6760365e-3)
+    series = multiply_add(part, series, 5.5503272e-2)
+    series = multiply_add(part, series, 2.4022107e-1)
+    series = multiply_add(part, series, 6.9314718e-1)
+    series = multiply_add(part, series, 1.0)
+    exponent = reinterpret(shifted, types.int32) << 23
+    return reinterpret(reinterpret(series, types.int32) + exponent, types.float32)
+
+
+# Across lanes
+
+
+@_primitive
+def total(_: Any, vector: Any) -> Any:
+    """Add up a power of two of lanes, in the same order on every CPU."""
+
+    def emit(e: _Emitter) -> Any:
+        add = e.builder.fadd if isinstance(vector.dtype, types.Float) else e.builder.add
+        sums = e.values[0]
+        while half := sums.type.count // 2:
+            sums = add(e.shuffle(sums, range(half)), e.shuffle(sums, range(half, 2 * half)))
+        return e.builder.extract_element(sums, cgutils.int32_t(0))
+
+    return vector.dtype(vector), _lowering(emit)
+
+
+def _row_reduction(combine: Callable[[Any, Any, Any], Any]) -> Any:
+    """Define ``function(floats, columns)``, which reduces each row of a row-major matrix."""
+
+    def function(_: Any, vector: Any, columns: Any) -> Any:
+        result = Vector(vector.dtype, vector.lanes // columns.literal_value)
+
+        def emit(e: _Emitter) -> Any:
+            rows = e.values[0]
+            while (size := rows.type.count) > result.lanes:
+                rows = combine(e.builder, *(e.shuffle(rows, range(odd, size, 2)) for odd in (0, 1)))
+            return rows
+
+        return result(vector, columns), _lowering(emit)
+
+    return _primitive(function)
+
+
+row_sums = _row_reduction(lambda builder, a, b: builder.fadd(a, b))
+row_maxima = _row_reduction(
+    lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b)
+)
+
+
+@_primitive
+def bits(_: Any, mask: Any) -> Any:
+    """Pack a mask into an int64, lane 0 lowest. It is zero if no lane is set."""
+
+    def emit(e: _Emitter) -> Any:
+        return e.builder.zext(e.builder.bitcast(e.values[0], ir.IntType(mask.lanes)), e.result)
+
+    return types.int64(mask), _lowering(emit)
+
+
+@_primitive
+def first_bit(_: Any, packed: Any) -> Any:
+    """Return the position of the lowest set bit of a non-zero int64."""
+    return types.int64(types.int64), _lowering(
+        lambda e: e.builder.cttz(e.values[0], cgutils.true_bit)
+    )
+
+
+# Operators
+
+
+def _define_operator(function: Any, emit: Callable[..., Any], gives_mask: bool = False) -> None:
+    @type_callable(function)
+    def infer(_: Any) -> Any:
+        def result(left: Any, right: Any) -> Any:
+            vector = _first_vector(left, right)
+            if vector and all(x == vector or isinstance(x, types.Number) for x in (left, right)):
+                return Vector(types.boolean, vector.lanes) if gives_mask else vector
+            return None
+
+        return result
+
+    def emit_operator(e: _Emitter) -> Any:
+        vector = _first_vector(*e.types)
+        return emit(e.builder, vector.dtype, e.as_vector(0, vector), e.as_vector(1, vector))
+
+    for operands in (Vector, Vector), (Vector, types.Number), (types.Number, Vector):
+        lower_builtin(function, *operands)(_lowering(emit_operator))
+
+
+def _define_arithmetic(name: str, for_floats: str, signed: str, unsigned: str) -> None:
+    def emit(builder: Any, dtype: Any, left: Any, right: Any) -> Any:
+        for_integers = signed if getattr(dtype, "signed", False) else unsigned
+        instruction = for_floats if isinstance(dtype, types.Float) else for_integers
+        return getattr(builder, instruction)(left, right)
+
+    _define_operator(getattr(operator, f"__{name}__"), emit)
+    _define_operator(getattr(operator, f"__i{name}__"), emit)
+
+
+def _define_comparison(name: str, symbol: str) -> None:
+    def emit(builder: Any, dtype: Any, left: Any, right: Any) -> Any:
+        if isinstance(dtype, types.Float):
+            return builder.fcmp_ordered(symbol, left, right)
+        signed = getattr(dtype, "signed", False)
+        return (builder.icmp_signed if signed else builder.icmp_unsigned)(symbol, left, right)
+
+    _define_operator(getattr(operator, name), emit, gives_mask=True)
+
+
+_define_arithmetic("add", "fadd", "add", "add")
+_define_arithmetic("sub", "fsub", "sub", "sub")
+_define_arithmetic("mul", "fmul", "mul", "mul")
+_define_arithmetic("truediv", "fdiv", "", "")
+_define_arithmetic("and", "", "and_", "and_")
+_define_arithmetic("or", "", "or_", "or_")
+_define_arithmetic("lshift", "", "shl", "shl")
+_define_arithmetic("rshift", "", "ashr", "lshr")
+_define_comparison("lt", "<")
+_define_comparison("le", "<=")
+_define_comparison("gt", ">")
+_define_comparison("ge", ">=")
+_define_comparison("eq", "==")
+_define_comparison("ne", "!=")
+
+
+@type_callable(operator.getitem)
+def _infer_lane(_: Any) -> Any:
+    return lambda vector, lane: vector.dtype if isinstance(vector, Vector) else None
+
+
+lower_builtin(operator.getitem, Vector, types.Integer)(
+    _lowering(lambda e: e.builder.extract_element(*e.values))
+)

@@ -1,0 +1,1 @@
+"""What every part of the library needs: arrays, colour units, checks, limits and threads."""

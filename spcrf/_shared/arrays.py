@@ -1,0 +1,69 @@
+"""Taking in the arrays that callers have, and walking through large ones in bounded memory."""
+
+import math
+import mmap
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from spcrf._shared.errors import InputError
+
+Shape = tuple[int, ...]
+Window = tuple[slice, ...]
+
+# Small enough to stay in the processor's cache between two passes.
+SLAB_ELEMENTS = 2**18
+LARGE_FILE_BYTES = 2**27
+
+
+def as_array(values: Any, name: str) -> np.ndarray:
+    """View an array, tensor or Pillow image as an array of real numbers. Torch is not imported."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        if values.is_floating_point() and values.element_size() < 4:
+            values = values.float()  # NumPy has no bfloat16
+    array = values if isinstance(values, np.memmap) else np.asarray(values)
+    if array.dtype.kind not in "buif":
+        found = array.dtype if isinstance(values, np.ndarray) else type(values).__name__
+        raise InputError(f"{name} must be an array of real numbers, not {found}")
+    return array
+
+
+def slabs(length: int, row_size: int, elements: int = SLAB_ELEMENTS) -> Iterator[slice]:
+    """Split ``length`` rows of ``row_size`` elements into runs of about ``elements``."""
+    step = max(1, elements // max(1, row_size))
+    return (slice(start, min(start + step, length)) for start in range(0, length, step))
+
+
+def row_slabs(array: np.ndarray) -> Iterator[slice]:
+    """Split an array along its first axis, releasing a mapped file's pages on the way."""
+    for rows in slabs(len(array), math.prod(array.shape[1:])):
+        yield rows
+        release_pages(array)
+
+
+def release_pages(array: object) -> None:
+    """Keep a large memory-mapped file from filling the resident set as it is read or written."""
+    # A copy-on-write map holds changes that exist nowhere else.
+    if not isinstance(array, np.memmap) or array.mode == "c" or array.nbytes < LARGE_FILE_BYTES:
+        return
+    owner: object = array
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    if isinstance(owner, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        owner.madvise(mmap.MADV_DONTNEED)
+
+
+def size_text(shape: Sequence[int]) -> str:
+    """Write a size for a message, as ``375 x 500``."""
+    return " x ".join(map(str, shape))
+
+
+def relative_steps(spacing: Sequence[float] | None) -> tuple[float, ...]:
+    """Return the distance between samples along each axis, in units of the finest one."""
+    steps = np.ones(2) if spacing is None else np.asarray(spacing)
+    is_numbers = steps.shape in ((2,), (3,)) and steps.dtype.kind in "uif"
+    if not is_numbers or not all(0 < step < math.inf for step in steps):
+        raise InputError(f"`spacing=` must be a positive number for each axis, not {spacing}")
+    return tuple((steps / steps.min()).tolist())

@@ -1,0 +1,280 @@
+"""Colour units: how any image becomes the 0..255 values that sigmas and radii are stated in."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from spcrf._shared.arrays import Shape, Window, as_array, row_slabs
+from spcrf._shared.errors import InputError
+from spcrf._shared.limits import check_pixels
+
+PERCENTILES = (0.5, 99.5)
+SAMPLE_VALUES = 2**21
+# Fill values that no sensor measures, and that files often leave undeclared.
+NODATA_MARKERS = (-9999, -32768, -99999)
+LARGEST_VALUE = 1e30
+# Resizing leaves an 8-bit picture between the levels, and a little outside them. If it spans this
+# many, it is still taken for one.
+FEWEST_PICTURE_LEVELS, OVERSHOOT_LEVELS = 64, 13
+# A band in much smaller units than the others is stretched further, so that it still counts.
+FEWEST_BAND_LEVELS = 16
+# float16 holds k/255 to within 0.063 of a level.
+LEVEL_TOLERANCE = 0.07
+MOST_LEADING_BANDS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Colors:
+    """An image in colour units.
+
+    Attributes
+    ----------
+    values : (*shape, B) uint8, C-ordered
+        May be the caller's own array, and read-only.
+    valid : (*shape) bool or None
+        False at nodata pixels; None when there are none.
+    """
+
+    values: np.ndarray
+    valid: np.ndarray | None = None
+
+    @property
+    def shape(self) -> Shape:
+        """The image's size, without the band axis."""
+        return self.values.shape[:-1]
+
+    @property
+    def band_scale(self) -> float:
+        """The factor on colour distances that makes grey equal to three copies of it."""
+        return math.sqrt(3 / self.values.shape[-1])
+
+    def principal_axes(self, count: int) -> np.ndarray:
+        """Return the (B, count) orthonormal directions along which the colours vary most."""
+        if self.valid is not None and not self.valid.any():
+            return np.eye(self.values.shape[-1], count, dtype=np.float32)
+        sample = _sample(self.values, slice(None), self.valid)
+        sample -= sample.mean(axis=0)
+        return np.linalg.eigh(sample.T @ sample)[1][:, ::-1][:, :count].astype(np.float32)
+
+    def colorfulness(self) -> int:
+        """Return how much a band varies apart from brightness, in whole units. Grey gives 0."""
+        if self.valid is not None and not self.valid.any():
+            return 0
+        # NumPy is slow to reduce along a short last axis.
+        bands = _sample(self.values, slice(None), self.valid).T.astype(np.float32, order="C")
+        bands -= bands.mean(axis=0)
+        return round(math.sqrt(bands.var(axis=1).mean()))
+
+    def crop(self, window: Window) -> "Colors":
+        """Return one window of the image, in the same units."""
+        valid = None if self.valid is None else _unless_all(self.valid[window])
+        return Colors(np.ascontiguousarray(self.values[window]), valid)
+
+
+def as_colors(
+    image: Any,
+    *,
+    ndim: int = 2,
+    value_range: Any = None,
+    bands: Sequence[int] | None = None,
+    nodata: float | None = None,
+    bands_are_last: bool = False,
+) -> Colors:
+    """Bring an image into colour units.
+
+    8-bit values stay, in whatever type they are stored, and so do floats that fill much of 0..1 or
+    0..255. Anything else is stretched to 0..255 between robust percentiles of its valid pixels.
+
+    Parameters
+    ----------
+    image : (*shape) or (*shape, B) array, tensor or Pillow image, or Colors
+        Any real type. Up to 16 bands may come first instead, if every side is longer than that.
+        The masked pixels of a masked array are nodata.
+    ndim : int
+        2 for an image, 3 for a volume.
+    value_range : (low, high), or one pair for each band
+        The values that become 0 and 255.
+    bands : sequence of int
+        The bands to use, counted from 0. By default, all but a wholly opaque alpha band.
+    nodata : float
+        The value of pixels without data. Those of `is_nodata` need not be named.
+    bands_are_last : bool
+        Whether that is known, so that the shape need not tell.
+
+    Returns
+    -------
+    Colors
+    """
+    if isinstance(image, Colors):
+        return image
+    if getattr(image, "mode", None) in ("P", "PA", "CMYK", "YCbCr", "HSV"):
+        image = image.convert("RGB")
+    pixels = _bands_last(as_array(image, "the image"), ndim, bands_are_last)
+    check_pixels(pixels.shape[:-1])
+    chosen = _choose_bands(pixels, bands)
+    mask = _bands_last(image.mask, ndim, bands_are_last) if np.ma.is_masked(image) else None
+    valid = _find_valid(pixels, chosen, nodata, mask)
+    low: np.ndarray | float
+    gain: np.ndarray | float
+    if value_range is not None:
+        low, gain = _stated_scale(value_range, pixels[:0, ..., chosen].shape[-1])
+    elif pixels.dtype == np.uint8 and valid is None:
+        return Colors(np.ascontiguousarray(pixels[..., chosen]))
+    else:
+        low, gain = _measured_scale(pixels, chosen, valid)
+    return Colors(_rescale(pixels, chosen, valid, low, gain), valid)
+
+
+def is_nodata(values: np.ndarray) -> np.ndarray:
+    """Mark NaN, infinity, sizes past 1e30, and the fill values -9999, -32768 and -99999."""
+    return ~(np.abs(values) < np.float64(LARGEST_VALUE)) | np.isin(values, NODATA_MARKERS)
+
+
+def bands_come_first(shape: Sequence[int]) -> bool:
+    """Tell whether an array that has an axis of bands is evidently (bands, *size)."""
+    return shape[0] <= MOST_LEADING_BANDS < min(shape[-2:])
+
+
+def _bands_last(array: np.ndarray, ndim: int, is_known: bool) -> np.ndarray:
+    if array.ndim == ndim + 2 and len(array) == 1:
+        array = array[0]
+    if array.ndim not in (ndim, ndim + 1) or array.size == 0:
+        axes = "rows, columns" if ndim == 2 else "slices, rows, columns"
+        hint = "; for a volume, give `spacing=`" if ndim == 2 and array.ndim == 4 else ""
+        raise InputError(
+            f"the image has shape {array.shape}, but must be ({axes}) or ({axes}, bands) "
+            f"and not empty{hint}"
+        )
+    if array.ndim == ndim:
+        return array[..., None]
+    if not is_known and bands_come_first(array.shape):
+        return np.moveaxis(array, 0, -1)
+    return array
+
+
+def _choose_bands(pixels: np.ndarray, bands: Sequence[int] | None) -> slice | list[int]:
+    count = pixels.shape[-1]
+    if bands is None:
+        return slice(count - 1 if count in (2, 4) and _is_opaque(pixels[..., -1]) else count)
+    chosen = np.atleast_1d(bands)
+    if chosen.dtype.kind not in "iu" or chosen.min() < 0 or chosen.max() >= count:
+        raise InputError(
+            f"`bands=` asks for {chosen.tolist()}, but the image's bands are 0 to {count - 1}"
+        )
+    return chosen.ravel().tolist()
+
+
+def _is_opaque(band: np.ndarray) -> bool:
+    first = band.flat[0]
+    return first.item() in (1, 255, 65535) and all(
+        (band[rows] == first).all() for rows in row_slabs(band)
+    )
+
+
+def _unless_all(valid: np.ndarray) -> np.ndarray | None:
+    return None if valid.all() else np.ascontiguousarray(valid)
+
+
+def _find_valid(
+    pixels: np.ndarray, chosen: slice | list[int], nodata: float | None, mask: np.ndarray | None
+) -> np.ndarray | None:
+    if pixels.dtype.kind in "bu" and nodata is None and mask is None:
+        return None
+    valid = np.ones(pixels.shape[:-1], bool)
+    for rows in row_slabs(pixels):
+        slab = pixels[rows, ..., chosen]
+        is_ordinary = slab.min().item() > max(NODATA_MARKERS) and slab.max().item() < LARGEST_VALUE
+        if not is_ordinary:
+            valid[rows] &= ~is_nodata(slab).any(-1)
+        if nodata is not None:
+            # A fill value such as 0 or 255 is also a real value of one band, as in pure red.
+            in_bands = np.any if nodata < 0 else np.all
+            valid[rows] &= ~in_bands(slab == float(nodata), axis=-1)
+        if mask is not None:
+            valid[rows] &= ~mask[rows, ..., chosen].all(-1)
+    return _unless_all(valid)
+
+
+def _stated_scale(value_range: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
+    try:
+        low, high = np.broadcast_to(np.asarray(value_range, float), (count, 2)).T
+    except (TypeError, ValueError):
+        low = high = np.zeros(count)
+    if not (np.isfinite(high - low) & (low < high)).all():
+        raise InputError(
+            f"`value_range=` must be a low and a higher value, or such a pair for each of the "
+            f"{count} bands, not {value_range}"
+        )
+    return low, 255 / (high - low)
+
+
+def _valid_pixels(
+    pixels: np.ndarray, chosen: slice | list[int], valid: np.ndarray | None
+) -> Iterator[np.ndarray]:
+    """Yield the valid pixels in raster order, as (n, B) pieces."""
+    for rows in row_slabs(pixels):
+        slab = pixels[rows, ..., chosen]
+        piece = slab.reshape(-1, slab.shape[-1]) if valid is None else slab[valid[rows]]
+        if len(piece):
+            yield piece
+
+
+def _measured_scale(
+    pixels: np.ndarray, chosen: slice | list[int], valid: np.ndarray | None
+) -> tuple[np.ndarray | float, np.ndarray | float]:
+    """Return the value that becomes 0, and the gain."""
+    gains = {"b": (255.0,), "f": (255.0, 1.0)}.get(pixels.dtype.kind, (1.0, 1 / 257))
+    for gain in gains:
+        if all(_is_8_bit(piece, gain) for piece in _valid_pixels(pixels, chosen, valid)):
+            return 0.0, gain
+
+    sample = _sample(pixels, chosen, valid)
+    low, high = np.percentile(sample, PERCENTILES, axis=0)
+    if (low == high).all():  # A few small objects on a flat ground.
+        low, high = sample.min(0), sample.max(0)
+    spans = high - low
+    for gain in gains if pixels.dtype.kind == "f" else ():
+        overshoot = max(-low.min() * gain, high.max() * gain - 255)
+        if overshoot <= OVERSHOOT_LEVELS and spans.max() * gain >= FEWEST_PICTURE_LEVELS:
+            return 0.0, gain
+    # One gain keeps the balance among the bands.
+    spans[spans == 0] = spans.max() or 255
+    return low, np.maximum(255 / spans.max(), FEWEST_BAND_LEVELS / spans)
+
+
+def _sample(pixels: np.ndarray, chosen: slice | list[int], valid: np.ndarray | None) -> np.ndarray:
+    """Return (n, B) evenly spread valid pixels. A nodata frame does not change which they are."""
+    total = math.prod(pixels.shape[:-1]) if valid is None else int(np.count_nonzero(valid))
+    step, seen, pieces = (total * pixels.shape[-1] // SAMPLE_VALUES) | 1, 0, []
+    for piece in _valid_pixels(pixels, chosen, valid):
+        pieces.append(piece[-seen % step :: step].astype(np.float64))
+        seen += len(piece)
+    return np.concatenate(pieces)
+
+
+def _is_8_bit(piece: np.ndarray, gain: float) -> bool:
+    if piece.min().item() * gain < -0.5 or piece.max().item() * gain > 255.5:
+        return False
+    levels = piece.astype(np.float32) * np.float32(gain)
+    tolerance = LEVEL_TOLERANCE if gain > 1 else 1e-3
+    return bool(np.abs(levels - np.rint(levels)).max() < tolerance)
+
+
+def _rescale(
+    pixels: np.ndarray,
+    chosen: slice | list[int],
+    valid: np.ndarray | None,
+    low: np.ndarray | float,
+    gain: np.ndarray | float,
+) -> np.ndarray:
+    values = np.empty((*pixels.shape[:-1], pixels[:0, ..., chosen].shape[-1]), np.uint8)
+    for rows in row_slabs(pixels):
+        levels = np.subtract(pixels[rows, ..., chosen], low, dtype=np.float64)
+        if valid is not None:
+            levels[~valid[rows]] = 0
+        levels *= gain
+        values[rows] = np.rint(levels.clip(0, 255, out=levels), out=levels)
+    return values

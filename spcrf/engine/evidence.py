@@ -1,0 +1,158 @@
+"""How the default model reads the network's scores, before mean field. See docs/accuracy.md."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from spcrf._compile import vectors as v
+from spcrf._compile.jit import kernel
+from spcrf.engine import Lattice, Normalization, Unary, chunks
+from spcrf.engine.chunks import load_block, prefetch_ahead
+from spcrf.engine.layout import BLOCK
+from spcrf.engine.memory import aligned
+from spcrf.engine.unary import PROBABILITY_FLOOR
+from spcrf.scores import Scores
+
+# A trained network's best label leads by about this many logits, where it is surest.
+_USUAL_LEAD = 10.0
+_MAX_BOOST = 4.0
+_SAMPLE_PIXELS = 4096
+
+# A label is ruled out unless it somewhere has these odds against the best one. Softening would
+# otherwise hand much of each pixel's probability to classes that are not in the picture.
+_CANDIDATE_ODDS = 0.5
+_RULED_OUT = -100.0
+
+# A pixel supports its label above one probability, and is in doubt below another.
+_CONFIDENT = 0.75
+_DOUBTFUL = 0.9
+# The shares of a neighbourhood at which support and doubt have half of their effect.
+_HALF_SUPPORT = 1e-4
+_HALF_DOUBT = 1e-4
+# Scores count this many times where none nearby is in doubt.
+_UNDOUBTED_WEIGHT = 4.0
+_DOUBT_LANES = chunks.fitting_lanes(1)  # Doubt is filtered as a chunk, the same in every lane.
+
+
+def timidity(scores: Scores) -> float:
+    """Return the factor, 1 or more, that makes a whole image's logits as bold as is usual."""
+    size = scores.shape[1:]
+    step = math.ceil((math.prod(size) / _SAMPLE_PIXELS) ** (1 / len(size)))
+    sample = scores[(slice(None), *(slice(0, side, step) for side in size))]
+    second, best = np.sort(sample.reshape(len(sample), -1), axis=0)[-2:]
+    if scores.kind != "logits":
+        second, best = np.log(np.maximum([second, best], PROBABILITY_FLOOR))
+    leads = (best - second)[best > second]  # Nodata pixels are ties.
+    # Rounding lets a crop or another resolution of the same scores usually get the same factor.
+    lead = round(float(np.percentile(leads, 99))) if leads.size else 0
+    return max(1.0, _USUAL_LEAD / max(lead, _USUAL_LEAD / _MAX_BOOST))
+
+
+class Evidence(Unary):
+    """Scores that are softened near their own doubts, and favour labels with support nearby.
+
+    Parameters
+    ----------
+    scores : Unary
+    nearby : Lattice
+        The position-only kernel that weighs a pixel's neighbourhood.
+    boost : float
+        Multiplies the logits first; see `timidity`.
+    score_weight : float
+        Multiplies them where some nearby pixels are in doubt.
+    support_weight : float
+        The logits that a label gains if some nearby pixels are confident of it.
+    """
+
+    def __init__(
+        self,
+        scores: Unary,
+        nearby: Lattice,
+        boost: float,
+        score_weight: float,
+        support_weight: float,
+    ) -> None:
+        self.classes, self.shape, self.pixels = scores.classes, scores.shape, scores.pixels
+        self._scores, self._nearby, self._boost = scores, nearby, boost
+        self._score_weight, self._support_weight = score_weight, support_weight
+
+    @functools.cached_property
+    def best_odds(self) -> np.ndarray:
+        return (self._scores.best_odds >= _CANDIDATE_ODDS).astype(np.float32)
+
+    def logits(self, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        logits, rest = self._scores.logits(kept)
+        width, votes = chunks.width(logits), aligned(logits.shape)
+        doubt = chunks.empty(1, self.pixels)
+        _vote(width, logits, rest, self._boost, votes, doubt[0])
+        self._nearby.filter_chunks(votes, Normalization.SYMMETRIC)
+        self._nearby.filter_chunks(doubt, Normalization.SYMMETRIC)
+        ruled_out = chunks.constant_block(np.where(self.best_odds[kept], 0, _RULED_OUT), -np.inf)
+        weights = self._boost, self._score_weight, self._support_weight
+        _reweigh(width, logits, ruled_out, votes, doubt[0], *weights)
+        rest.fill(-np.inf if kept.all() else _RULED_OUT)
+        return logits, rest
+
+    def share_out(self, rest: np.ndarray, kept: np.ndarray, out: np.ndarray) -> None:
+        self._scores.share_out(rest, kept, out)
+
+
+@kernel
+def _vote(width: Any, logits: Any, rest: Any, boost: float, votes: Any, doubt: Any) -> None:
+    """Write each pixel's support for each kept label, and its doubt."""
+    lanes = v.constant(width)
+    for first in range(0, logits.shape[1], BLOCK):
+        total = v.exp(v.load(rest, first, BLOCK))
+        boosted_total = v.exp(v.load(rest, first, BLOCK) * boost)
+        for chunk in range(len(logits)):
+            prefetch_ahead(logits[chunk], first, lanes)
+            block = load_block(logits[chunk], first, lanes)
+            odds = v.exp(block * boost)
+            v.store(votes[chunk], first * lanes, odds)
+            total += v.row_sums(v.exp(block), lanes)
+            boosted_total += v.row_sums(odds, lanes)
+        for chunk in range(len(logits)):
+            prefetch_ahead(votes[chunk], first, lanes)
+            probability = load_block(votes[chunk], first, lanes) * v.repeat(
+                1 / boosted_total, lanes
+            )
+            vote = v.maximum(probability - _CONFIDENT, 0) * (1 / (1 - _CONFIDENT))
+            v.store(votes[chunk], first * lanes, vote * vote)
+        own_doubt = v.maximum(1 - 1 / (total * _DOUBTFUL), 0)
+        v.store(doubt, first * _DOUBT_LANES, v.repeat(own_doubt, _DOUBT_LANES))
+
+
+@kernel
+def _reweigh(
+    width: Any,
+    logits: Any,
+    ruled_out: Any,
+    support: Any,
+    doubt: Any,
+    boost: float,
+    score_weight: float,
+    support_weight: float,
+) -> None:
+    """Change logits in place, given the share of each pixel's neighbourhood that cast each vote."""
+    lanes = v.constant(width)
+    for first in range(0, logits.shape[1], BLOCK):
+        top = v.broadcast(np.float32(_RULED_OUT), BLOCK)
+        for chunk in range(len(logits)):
+            prefetch_ahead(logits[chunk], first, lanes)
+            prefetch_ahead(support[chunk], first, lanes)
+            share = load_block(support[chunk], first, lanes)
+            logit = load_block(logits[chunk], first, lanes) * boost
+            logit += share * support_weight / (share + _HALF_SUPPORT)
+            v.store(logits[chunk], first * lanes, logit)
+            top = v.maximum(v.row_maxima(logit, lanes), top)
+
+        nearby_doubt = v.row_maxima(load_block(doubt, first, _DOUBT_LANES), _DOUBT_LANES)
+        undoubted = _HALF_DOUBT / (nearby_doubt + _HALF_DOUBT)
+        weight = undoubted * undoubted * (_UNDOUBTED_WEIGHT - score_weight) + score_weight
+        for chunk in range(len(logits)):
+            lead = load_block(logits[chunk], first, lanes) - v.repeat(top, lanes)
+            fixed = load_block(ruled_out[chunk], 0, lanes)
+            logit = v.select(fixed < 0, fixed, lead * v.repeat(weight, lanes))
+            v.store(logits[chunk], first * lanes, logit)

@@ -1,0 +1,99 @@
+"""What `spcrf.refine` returns, and how the marginals of its tiles are put together."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from spcrf._shared.arrays import release_pages, row_slabs
+from spcrf.engine import Marginals
+from spcrf.refining.tiling import Tile
+
+
+@dataclass(eq=False)
+class Refinement:
+    """The result of `spcrf.refine`.
+
+    Attributes
+    ----------
+    labels : (*shape) uint8, or uint16 past 256 classes
+        Class ids. Nodata pixels hold the type's largest value, which is then never a class.
+    valid : (*shape) bool or None
+        False at nodata pixels; None when there are none.
+    classes : int
+    """
+
+    labels: np.ndarray
+    valid: np.ndarray | None
+    classes: int
+    _probabilities: Callable[[], np.ndarray] = field(repr=False)
+
+    @functools.cached_property
+    def probabilities(self) -> np.ndarray:
+        """The (C, *shape) float32 marginals, zero at nodata pixels.
+
+        They are computed on first use, so read them before changing the inputs. For a large image
+        this repeats the inference, which ``out=`` avoids.
+        """
+        probabilities = self._probabilities()
+        # This lets go of the scores and lattices, and still answers a thread that is close behind.
+        self._probabilities = functools.partial(np.asanyarray, probabilities)
+        return probabilities
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Let a result cross to another process without the scores and lattices behind it."""
+        self.probabilities  # noqa: B018
+        return vars(self)
+
+
+@dataclass(frozen=True, eq=False)
+class Canvas:
+    """The whole image, onto which tiles are pasted. `ids` is the class of each solved plane."""
+
+    shape: tuple[int, ...]
+    valid: np.ndarray | None
+    ids: np.ndarray
+    classes: int
+
+    @property
+    def _has_every_class(self) -> bool:
+        return len(self.ids) == self.classes
+
+    def blank_labels(self) -> np.ndarray:
+        """Return labels that are void everywhere."""
+        dtype = np.min_scalar_type(self.classes - 1 if self.valid is None else self.classes)
+        return np.full(self.shape, np.iinfo(dtype).max, dtype)
+
+    def paste_labels(self, tile: Tile, marginals: Marginals, labels: np.ndarray) -> None:
+        found = marginals.labels[tile.core_in_window]
+        if not self._has_every_class:
+            found = self.ids.astype(labels.dtype)[found]
+        np.copyto(labels[tile.core], found, where=self.valid is None or self.valid[tile.core])
+
+    def clear(self, probabilities: np.ndarray) -> None:
+        """Zero a caller's array, if tiles will not cover all of it."""
+        if self.valid is not None or not self._has_every_class:
+            for plane in probabilities:
+                for rows in row_slabs(plane):
+                    plane[rows] = 0
+                release_pages(probabilities)
+
+    def paste_probabilities(self, tile: Tile, marginals: Marginals, out: np.ndarray) -> None:
+        where = self.valid is None or self.valid[tile.core]
+        for label, plane in zip(self.ids, marginals.probabilities, strict=True):
+            np.copyto(out[label][tile.core], plane[tile.core_in_window], where=where)
+            release_pages(out)
+
+    def blank_probabilities(self) -> np.ndarray:
+        return np.zeros((self.classes, *self.shape), np.float32)
+
+    def assemble(self, solved: Sequence[tuple[Tile, Marginals]]) -> np.ndarray:
+        """Return the whole image's probabilities, from those of all its tiles."""
+        if len(solved) == 1 and self.valid is None and self._has_every_class:
+            return solved[0][1].probabilities
+        out = self.blank_probabilities()
+        for tile, marginals in solved:
+            self.paste_probabilities(tile, marginals, out)
+        return out

@@ -1,0 +1,248 @@
+"""Options that several commands share. Each decorator hands the command one object."""
+
+import dataclasses
+import functools
+import logging
+import re
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import click
+
+from spcrf import InputError
+from spcrf._shared.arrays import relative_steps
+from spcrf.parameters import DEFAULT_MODEL, MODELS, PARAMETERS
+from spcrf.scores import CLASS_AXES, FITS, KINDS
+from spcrf_cli.formats.images import IMAGE_EXTENSIONS, ImageOptions
+from spcrf_cli.formats.masks import MASK_FORMATS
+from spcrf_cli.formats.scores import ScoreFileOptions
+from spcrf_cli.running.batch import Batch
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+INPUT = click.Path(exists=True, path_type=Path)
+INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+OUTPUT_FILE = click.Path(dir_okay=False, path_type=Path)
+OUTPUT_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+def stack(*decorators: Decorator) -> Decorator:
+    """Combine options, which --help then lists in this order."""
+    return lambda command: functools.reduce(lambda f, add: add(f), reversed(decorators), command)
+
+
+def gather(name: str, kind: Any, *options: Decorator) -> Decorator:
+    """Add options that are fields of the dataclass `kind`, and pass it on as `name`."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(command)
+        def gathering(**given: Any) -> Any:
+            names = [field.name for field in dataclasses.fields(kind) if field.name in given]
+            gathered = kind(**{each: given.pop(each) for each in names})
+            return command(**given, **{name: gathered})
+
+        return stack(*options)(gathering)
+
+    return decorate
+
+
+def number_option(name: str, kind: type, help: str) -> Decorator:
+    """Return the option for a library keyword. The library checks it and knows its default."""
+    metavar = "N" if kind is int else "X"
+    return click.option(f"--{name.replace('_', '-')}", type=kind, metavar=metavar, help=help)
+
+
+class Numbers(click.ParamType):
+    """Numbers with commas between them, as a tuple."""
+
+    name = "numbers"
+
+    def __init__(self, kind: type) -> None:
+        self.kind = kind
+
+    def convert(self, value: Any, param: Any, ctx: Any) -> tuple[Any, ...]:
+        try:
+            return tuple(map(self.kind, value.split(",")))
+        except ValueError:
+            self.fail(f"expected numbers with commas between them, not {value!r}", param, ctx)
+
+
+def _parse_shard(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d+)/0*([1-9]\d*)", "1/1" if text is None else text)
+    if not match or int(match[1]) > int(match[2]):
+        raise click.BadParameter(f"expected I/N with I from 1 to N, such as 3/8, not {text!r}")
+    index, count = map(int, match.groups())
+    return (index - 1) % count, count  # so job arrays that count from 0 cover every shard too
+
+
+def _run_as_batch(command: Callable[..., Any]) -> Callable[..., Any]:
+    @functools.wraps(command)
+    def running(batch: Batch, **given: Any) -> None:
+        if batch.quiet:
+            logging.getLogger("spcrf").setLevel(logging.WARNING)
+        command(batch=batch, **given)
+        batch.finish()
+
+    return running
+
+
+_BATCH = (
+    click.option(
+        "--list",
+        "list_file",
+        type=INPUT_FILE,
+        help="Take only the names in this file, one a line.",
+    ),
+    click.option(
+        "--suffix",
+        "suffixes",
+        multiple=True,
+        help="An ending to drop from names before pairing, such as _GT. Repeatable.",
+    ),
+    click.option("--overwrite", is_flag=True, help="Replace files that spcrf did not write."),
+    click.option(
+        "-j",
+        "--jobs",
+        type=click.IntRange(min=1),
+        metavar="N",
+        help="Cores to use.  [default: all that are allowed]",
+    ),
+    click.option("-q", "--quiet", is_flag=True, help="Print only results and errors."),
+    click.option("--stamp", type=OUTPUT_FILE, help="Touch this file on full success, for Make."),
+)
+_SPREAD = (
+    click.option("--shard", metavar="I/N", callback=_parse_shard, help="Do only part I of N."),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
+)
+
+# Both pass `batch`. When the command returns, they list its failures or touch the stamp.
+batch_options = stack(gather("batch", Batch, *_BATCH), _run_as_batch)
+cluster_batch_options = stack(gather("batch", Batch, *_BATCH, *_SPREAD), _run_as_batch)
+
+
+def _parse_ranges(ctx: click.Context, param: click.Parameter, numbers: Any) -> Any:
+    if numbers and (len(numbers) % 2 or not all(map(float.__lt__, numbers[::2], numbers[1::2]))):
+        raise click.BadParameter("expected LOW,HIGH, or one such pair after another for each band")
+    return numbers and tuple(zip(numbers[::2], numbers[1::2], strict=True))
+
+
+def _check_spacing(ctx: click.Context, param: click.Parameter, numbers: Any) -> Any:
+    try:
+        relative_steps(numbers)
+    except InputError:
+        raise click.BadParameter(
+            "expected a positive number for each axis, such as 2.5,1,1"
+        ) from None
+    return numbers
+
+
+mask_format_option = click.option(
+    "--mask-format",
+    type=click.Choice(MASK_FORMATS),
+    help="How to store masks; binary is 0/255.  [default: palette; tiff for GeoTIFFs and volumes]",
+)
+nodata_and_exif_options = stack(
+    click.option(
+        "--nodata", type=float, help="The value of pixels without data.  [default: the file's]"
+    ),
+    click.option(
+        "--exif",
+        type=click.Choice(["apply", "ignore"]),
+        help="Whether to turn images as their orientation tag says.",
+    ),
+)
+
+# Passes `image_options`.
+with_image_options = gather(
+    "image_options",
+    ImageOptions,
+    click.option(
+        "--value-range",
+        type=Numbers(float),
+        metavar="LOW,HIGH",
+        callback=_parse_ranges,
+        help="The image values that count as 0 and 255.  [default: 8-bit values stay; others "
+        "are stretched]",
+    ),
+    click.option(
+        "--bands", type=Numbers(int), metavar="I,J,...", help="Use only these bands, from 0."
+    ),
+    nodata_and_exif_options,
+    click.option(
+        "--spacing",
+        type=Numbers(float),
+        metavar="Z,Y,X",
+        callback=_check_spacing,
+        help="Read volumes, whose voxels have this size.",
+    ),
+)
+
+
+# Passes `score_options`.
+with_score_options = gather(
+    "score_options",
+    ScoreFileOptions,
+    click.option(
+        "--scores-are",
+        type=click.Choice(KINDS),
+        help="What the scores are, where their values leave it open.",
+    ),
+    click.option(
+        "--class-axis",
+        type=click.Choice([*CLASS_AXES, "0", "-1"]),
+        metavar="first|last",
+        callback=lambda ctx, param, axis: {"0": "first", "-1": "last"}.get(axis, axis),
+        help="Where the classes are, if the sizes leave it open.",
+    ),
+    click.option(
+        "--fit",
+        type=click.Choice(FITS),
+        help="For scores of another aspect: was the image stretched, or padded?",
+    ),
+    number_option("confidence", float, "For labels: the probability that one is right."),
+    number_option("unknown", int, "For labels: the value of unlabelled pixels."),
+    number_option("class_count", int, "For labels or activation maps: how many classes exist."),
+    number_option("background", float, "For activation maps: the background's constant score."),
+    number_option("background_power", float, "Or (1 - the best map) to this power."),
+    click.option("--key", help="The array to take from a file that holds several."),
+    click.option(
+        "--allow-pickle", is_flag=True, help="Load any pickle, which lets the file run code."
+    ),
+)
+
+
+def _parameter_option(name: str) -> Decorator:
+    parameter, default = PARAMETERS[name], MODELS[DEFAULT_MODEL].get(name)
+    shown = "" if default is None else f"  [{DEFAULT_MODEL}: {default:g}]"
+    return number_option(name, parameter.type, parameter.help + shown)
+
+
+# Passes `model`, `params`, `segments`, `weights`, and each parameter under its own name.
+with_model_options = stack(
+    click.option(
+        "--model",
+        type=click.Choice(MODELS),
+        metavar="NAME",
+        help=f"One of {', '.join(MODELS)}.  [default: {DEFAULT_MODEL}]",
+    ),
+    click.option("--params", type=INPUT_FILE, help="A TOML file, as `spcrf tune` writes."),
+    click.option(
+        "--segments",
+        type=INPUT,
+        multiple=True,
+        help="A layer from `spcrf segment`. Repeatable.  [default: the model's own]",
+    ),
+    click.option("--weights", type=INPUT_FILE, help="The matrices of the CRF-RNN models."),
+    *map(_parameter_option, PARAMETERS),
+)
+
+
+def check_folders(outputs: Mapping[str, Path], inputs: Iterable[Path]) -> None:
+    """Refuse a file's name, and a folder where results would be taken for inputs."""
+    read = {path.resolve() for path in inputs}
+    for role, folder in outputs.items():
+        if folder.suffix.lower() in IMAGE_EXTENSIONS and not folder.is_dir():
+            raise InputError(f"{folder} looks like a file; name a folder for the {role} files")
+        if folder.resolve() in read:
+            raise InputError(f"{folder} is an input folder; write the {role} files to another")

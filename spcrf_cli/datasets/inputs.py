@@ -1,0 +1,104 @@
+"""An image with its scores and segments, lined up with each other."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spcrf._shared.colors import Colors
+from spcrf.scores import Scores
+from spcrf_cli.datasets.pairing import Pair, Source
+from spcrf_cli.errors import FileError
+from spcrf_cli.formats.arrays import ARRAY_EXTENSIONS, NUMPY_EXTENSIONS
+from spcrf_cli.formats.images import (
+    IMAGE_EXTENSIONS,
+    PICTURE_EXTENSIONS,
+    TIFF_EXTENSIONS,
+    ImageFile,
+    ImageOptions,
+    open_image,
+)
+from spcrf_cli.formats.scores import (
+    SCORE_EXTENSIONS,
+    Decision,
+    ScoreFileOptions,
+    decide,
+    open_scores,
+)
+
+LAYER_EXTENSIONS = (".png", ".bmp", *TIFF_EXTENSIONS, *NUMPY_EXTENSIONS)
+
+
+def sources(images: Path, scores: Path, layers: Iterable[Path] = ()) -> list[Source]:
+    """Return what to pair: the scores, which drive, then the images and the layers."""
+    together = images.is_dir() and images.samefile(scores)
+    return [
+        Source(scores, ARRAY_EXTENSIONS if together else SCORE_EXTENSIONS, "score file"),
+        Source(images, PICTURE_EXTENSIONS if together else IMAGE_EXTENSIONS, "image"),
+        *(Source(layer, LAYER_EXTENSIONS, "segment file") for layer in layers),
+    ]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """Settled scores, and an image that is not yet decoded."""
+
+    scores: Scores
+    image: ImageFile
+    options: ImageOptions
+    upright: bool
+    geo_tags: Sequence[tuple[Any, ...]]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.image.upright_shape if self.upright else self.image.shape
+
+    def colors(self) -> Colors:
+        return self.image.colors(self.options, self.upright)
+
+    def layer(self, path: Path) -> np.ndarray:
+        """Read a segment-filtered image or a map of segment ids."""
+        layer = open_image(path, self.options.ndim)
+        if not self.upright and layer.orientation != self.image.orientation:
+            raise FileError(
+                f"{path}: it lacks the orientation tag of its image, so it may be turned "
+                "another way; make it with `spcrf segment --exif ignore`"
+            )
+        pixels = layer.pixels(self.upright)
+        if pixels.shape[:-1] != self.shape:
+            raise FileError(
+                f"{path}: its size is {pixels.shape[:-1]} but the image's is {self.shape}; "
+                "segment this image again"
+            )
+        return pixels[..., 0] if pixels.shape[-1] == 1 else pixels
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Opens pairs whose first two paths are scores and an image."""
+
+    image_options: ImageOptions
+    score_options: ScoreFileOptions
+    decision: Decision | None = None
+
+    def decided(self, pairs: Sequence[Pair]) -> "Reader":
+        """Return a reader for this batch. Give it all pairs, so that every shard decides alike."""
+        whole = [pair for pair in pairs if not pair.problem]
+        return replace(self, decision=decide(lambda pair: self.open(pair).scores, whole))
+
+    def open(self, pair: Pair) -> Inputs:
+        image = open_image(pair.paths[1], self.image_options.ndim)
+        file = open_scores(pair.paths[0], self.score_options)
+        upright = image.is_seen_upright(
+            self.image_options.exif,
+            partial(file.suits, decision=self.decision),
+            "the scores suit it either way; give --exif apply if the network saw it upright (as "
+            "OpenCV reads it), or --exif ignore if it saw it as stored (as Pillow does)",
+        )
+        shape = image.upright_shape if upright else image.shape
+        scores = file.read(shape, self.decision)
+        geo_tags = image.geo_tags or (file.geo_tags if scores.shape[1:] == shape else ())
+        return Inputs(scores, image, self.image_options, upright, geo_tags)

@@ -1,0 +1,126 @@
+"""A folder of ground truth, and the options that say what its values mean."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from spcrf import InputError
+from spcrf.metrics import Scorer, Truth, make_scorer
+from spcrf.metrics.evaluation import Void
+from spcrf.metrics.figures import MEAN_RULES
+from spcrf.metrics.labels import LARGEST_ID, is_two_tone
+from spcrf_cli.commands import options
+from spcrf_cli.datasets.classes import Classes, read_classes, read_label_map
+from spcrf_cli.datasets.pairing import Source
+from spcrf_cli.errors import naming, raise_if_all_ask_for_an_option
+from spcrf_cli.formats.masks import MASK_SUFFIXES, read_mask
+from spcrf_cli.formats.scores import WITNESSES
+
+log = logging.getLogger("spcrf")
+
+
+@dataclass
+class TruthFolder:
+    root: Path
+    void: Void = "auto"
+    classes_file: Path | None = None
+    label_map_file: Path | None = None
+    mean_over: str = "truth"
+
+    @property
+    def source(self) -> Source:
+        return Source(self.root, MASK_SUFFIXES, "true mask")
+
+    @cached_property
+    def classes(self) -> Classes:
+        return read_classes(self.classes_file) if self.classes_file else Classes(())
+
+    def scorer(self, paths: Sequence[Path], classes: int | None, **options: Any) -> Scorer:
+        """Decide how to score these masks, given as many classes as the predictions show."""
+        label_map = read_label_map(self.label_map_file) if self.label_map_file else None
+        scorer = make_scorer(
+            readable(self.read, paths),
+            void=self.void,
+            classes=len(self.classes.names) or classes,
+            label_map=label_map,
+            **options,
+        )
+        if scorer.two_tone:
+            log.info(f"The masks in {self.root} hold two values: two classes, and no void")
+        elif self.void == "auto" and not label_map and is_two_tone(readable(self.read, paths)):
+            raise InputError(
+                f"{self.root}: its masks hold two values, as for two classes, but there are "
+                f"{scorer.classes}; give --label-map, or --void 255 if that marks unlabelled pixels"
+            )
+        errors = []
+        for path in paths[:WITNESSES]:
+            try:
+                self.prepare(path, scorer)
+                return scorer
+            except InputError as error:
+                errors.append(error)
+        raise_if_all_ask_for_an_option(errors)
+        return scorer
+
+    def prepare(self, path: Path, scorer: Scorer) -> Truth:
+        with naming(path):
+            return scorer.prepare(self.read(path))
+
+    def read(self, path: Path) -> np.ndarray:
+        return read_mask(path, self.classes.colors)
+
+
+def readable(read: Callable[[Path], np.ndarray], paths: Iterable[Path]) -> Iterator[np.ndarray]:
+    """Yield the masks that can be read, for a decision. The batch itself reports the others."""
+    for path in paths:
+        with suppress(InputError):
+            yield read(path)
+
+
+def _parse_void(ctx: click.Context, param: click.Parameter, text: str | None) -> Void:
+    if text is None or text.lower() == "none":
+        return "auto" if text is None else None
+    with suppress(ValueError):
+        if int(text) <= LARGEST_ID:
+            return int(text)
+    raise click.BadParameter(f"expected an id up to {LARGEST_ID}, or none, not {text!r}")
+
+
+# Passes `truth`.
+with_truth = options.gather(
+    "truth",
+    TruthFolder,
+    click.option("--truth", "root", type=options.INPUT, required=True, help="The true masks."),
+    click.option(
+        "--void",
+        metavar="N|none",
+        callback=_parse_void,
+        help="The id of unlabelled pixels.  [default: 255, unless masks hold only 0 and 255]",
+    ),
+    click.option(
+        "--classes",
+        "classes_file",
+        type=options.INPUT_FILE,
+        help="One class a line, in id order: a name, then R G B for colour masks.",
+    ),
+    click.option(
+        "--label-map",
+        "label_map_file",
+        type=options.INPUT_FILE,
+        help="Translate the truth's ids by lines such as '7 0' or '0 void'.",
+    ),
+    click.option(
+        "--mean-over",
+        type=click.Choice(MEAN_RULES),
+        default="truth",
+        show_default=True,
+        help="Average over the classes in the truth, or also over those only predicted.",
+    ),
+)

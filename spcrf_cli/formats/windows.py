@@ -1,0 +1,92 @@
+"""Arrays that stay in their files, and are read a window at a time."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spcrf import InputError
+from spcrf._shared.arrays import Window
+from spcrf_cli.errors import reading
+
+MAPPED_BYTES = 2**26  # mapped pages count as resident memory, so few are mapped at once
+
+
+@dataclass(frozen=True)
+class FileArray:
+    """An array of which only the header has been read. It takes integers and slices as indices."""
+
+    path: Path
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    read: Callable[[Window], np.ndarray]  # takes a slice for each axis, with all bounds given
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        index = list(index) if isinstance(index, tuple) else [index]
+        gap = index.index(...) if ... in index else len(index)
+        before, after = index[:gap], index[gap + 1 :]
+        index = [*before, *[slice(None)] * (self.ndim - len(before) - len(after)), *after]
+        picked = [range(size)[part] for size, part in zip(self.shape, index, strict=True)]
+        window = tuple(
+            slice(part.start, part.stop, part.step)
+            if isinstance(part, range)
+            else slice(part, part + 1, 1)
+            for part in picked
+        )
+        with reading(self.path, "an array"):
+            values = self.read(window)
+        return values.reshape([len(part) for part in picked if isinstance(part, range)])
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[...], dtype)
+
+    def with_first_axes_swapped(self) -> "FileArray":
+        def read(window: Window) -> np.ndarray:
+            return self.read((window[1], window[0], *window[2:])).swapaxes(0, 1)
+
+        shape = (self.shape[1], self.shape[0], *self.shape[2:])
+        return FileArray(self.path, shape, self.dtype, read)
+
+
+def window_shape(window: Window) -> list[int]:
+    return [len(range(part.start, part.stop, part.step)) for part in window]
+
+
+def stored_raw(
+    path: Path, offset: int, shape: tuple[int, ...], dtype: np.dtype, fortran: bool = False
+) -> FileArray:
+    """Return the array whose uncompressed values start at byte `offset` of the file."""
+    size = math.prod(shape) * dtype.itemsize
+    if (missing := offset + size - path.stat().st_size) > 0:
+        raise InputError(f"the file is cut short by {missing:,} bytes; save or copy it again")
+    order = slice(None, None, -1 if fortran else 1)
+    stored = shape[order]
+
+    def read(window: Window) -> np.ndarray:
+        window = window[order]
+        values = np.empty(window_shape(window), dtype.newbyteorder("="))
+        if values.size == math.prod(shape):
+            values = np.fromfile(path, dtype, values.size, offset=offset).reshape(stored)
+        elif values.size:
+            # Cut the window, along its slowest axes, into pieces that each span few pages.
+            axis = next(
+                axis
+                for axis in range(len(stored))
+                if math.prod(stored[axis + 1 :]) * dtype.itemsize <= MAPPED_BYTES
+            )
+            step = MAPPED_BYTES // (math.prod(stored[axis + 1 :]) * dtype.itemsize)
+            for outer in np.ndindex(values.shape[:axis]):
+                for start in range(0, values.shape[axis], step):
+                    piece = (*outer, slice(start, start + step))
+                    values[piece] = np.memmap(path, dtype, "r", offset, stored)[window][piece]
+        values = values.astype(dtype.newbyteorder("="), copy=False)
+        return values.T if fortran else values
+
+    return FileArray(path, shape, dtype.newbyteorder("="), read)

@@ -1,0 +1,173 @@
+"""Score folders of predictions against a folder of truth."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spcrf import InputError
+from spcrf.metrics import Counts, Evaluation, Scorer
+from spcrf.metrics.labels import LARGEST_ID
+from spcrf_cli.datasets.pairing import Pair, Source
+from spcrf_cli.datasets.predictions import (
+    PREDICTION_EXTENSIONS,
+    MaskFolder,
+    Predictions,
+    open_predictions,
+)
+from spcrf_cli.datasets.truth import TruthFolder
+from spcrf_cli.errors import describe, naming
+from spcrf_cli.formats.images import IMAGE_EXTENSIONS, ImageOptions, open_image
+from spcrf_cli.formats.scores import ScoreFileOptions
+from spcrf_cli.report.comparison import Comparison, Example
+from spcrf_cli.running.batch import Batch
+from spcrf_cli.running.records import byproducts
+
+log = logging.getLogger("spcrf")
+
+FEW_IMAGES = 8
+GREY_LEVELS = 64  # so many spare ids in a prediction are shades, not classes
+MANY_IMAGES = 32  # enough to pay for starting processes
+
+
+class Scoring:
+    """Pair the files, and decide once what their values mean. `options` are a `Scorer`'s."""
+
+    def __init__(
+        self,
+        batch: Batch,
+        roots: Sequence[Path],
+        truth: TruthFolder,
+        score_options: ScoreFileOptions,
+        **options: Any,
+    ) -> None:
+        self._batch, self._truth = batch, truth
+        self._sources = [Source(root, PREDICTION_EXTENSIONS, "mask or scores") for root in roots]
+        self._pairs = self._pair()
+        batch.check()
+
+        *predicted, true = zip(*(pair.paths for pair in self._pairs), strict=True)
+        self._folders = [
+            open_predictions(root, list(zip(paths, true, strict=True)), truth, score_options)
+            for root, paths in zip(roots, predicted, strict=True)
+        ]
+        classes = max(folder.classes or 0 for folder in self._folders)
+        self._scorer = truth.scorer(true, classes or None, **options)
+
+    def run(self) -> Comparison:
+        """Score every file, or list the failures and exit."""
+        results = [Evaluation(self._scorer, mean_over=self._truth.mean_over) for _ in self._folders]
+        count = partial(_count, self._scorer, self._truth, self._folders)
+        # Counting is many tiny steps, which threads cannot share; resizing scores is not.
+        only_masks = all(isinstance(folder, MaskFolder) for folder in self._folders)
+        processes = only_masks and len(self._pairs) >= MANY_IMAGES
+        for _, counts in self._batch.map(count, self._pairs, processes=processes):
+            for result, image in zip(results, counts, strict=True):
+                result.add(image)
+        self._batch.check()
+        for result in results:
+            result.check()
+        self._question_grey_levels(results)
+        self._question_void(results)
+        names = [str(source.root) for source in self._sources]
+        stems = [pair.stem for pair in self._pairs]
+        return Comparison(names, results, stems, self._truth.classes.names)
+
+    def find_images(self, root: Path) -> dict[Path, Path]:
+        """Return the image for each file of the first predictions."""
+        pairs = self._matches(self._sources[0], Source(root, IMAGE_EXTENSIONS, "image"))
+        return {pair.paths[0]: pair.paths[1] for pair in pairs}
+
+    def example(self, images: Mapping[Path, Path], index: int) -> Example:
+        """Read one image again, to show it."""
+        *paths, truth_path = self._pairs[index].paths
+        truth = self._truth.prepare(truth_path, self._scorer).labels
+        ends = (self._folders[end].read(paths[end], truth, self._scorer.void) for end in (0, -1))
+        masks = [truth, *ends]
+        image = None
+        try:
+            if paths[0] in images:
+                image = _read_image(images[paths[0]], truth.shape)
+        except InputError as error:
+            self._batch.failures.append(describe(error))
+        return Example(image, *map(self._scorer.without_void, masks))
+
+    def _matches(self, first: Source, second: Source) -> list[Pair]:
+        pairs = self._batch.pair(first, second, exclude=byproducts(first.root))
+        self._batch.failures += [pair.problem for pair in pairs if pair.problem]
+        return [pair for pair in pairs if not pair.problem]
+
+    def _pair(self) -> list[Pair]:
+        """Return a file from each folder and then the truth, for every truth that any covers."""
+        folders = [
+            {pair.paths[1]: pair for pair in self._matches(source, self._truth.source)}
+            for source in self._sources
+        ]
+        pairs = []
+        for truth in dict.fromkeys(truth for folder in folders for truth in folder):
+            found = [folder[truth] for folder in folders if truth in folder]
+            pairs.append(Pair(found[0].stem, (*(pair.paths[0] for pair in found), truth)))
+            self._batch.failures += [
+                f"{truth}: no prediction in {source.root}, though other folders have one; "
+                "add it, or choose the names with --list"
+                for source, folder in zip(self._sources, folders, strict=True)
+                if truth not in folder
+            ]
+        return pairs
+
+    def _question_grey_levels(self, results: Sequence[Evaluation]) -> None:
+        """Without a number of classes, refuse what looks like pictures of probabilities."""
+        if self._scorer.classes:
+            return
+        for source, result in zip(self._sources, results, strict=True):
+            predicted, true = map(np.count_nonzero, (result.predicted_pixels, result.true_pixels))
+            if predicted > 2 * true + GREY_LEVELS:
+                raise InputError(
+                    f"{source.root}: it holds {predicted} values and the truth {true} classes; "
+                    "give --scores-are probabilities for grey scores, or else --classes"
+                )
+
+    def _question_void(self, results: Sequence[Evaluation]) -> None:
+        """Without a number of classes, point out an id that may not mean what it is taken for."""
+        scorer, last = self._scorer, int(np.flatnonzero(results[0].true_pixels)[-1])
+        if scorer.classes or self._truth.void != "auto":
+            return
+        if last == LARGEST_ID:
+            raise InputError(
+                f"{self._truth.root}: it holds the id {last}; give --void {last} if that marks "
+                "unlabelled pixels, or --void 255 if it is a class"
+            )
+        if last > 1 and not any(result.predicted_pixels[last:].any() for result in results):
+            doubt = (
+                f"{self._truth.root}: its last class, {last}, is never predicted; "
+                f"give --void {last} if it marks unlabelled pixels"
+            )
+            images = sum(last in image.classes for image in results[0].images)
+            if images >= max(FEW_IMAGES, len(self._pairs) / 2):  # no rare class, then
+                raise InputError(f"{doubt}, or --void 255 if it is a class")
+            log.warning(doubt)
+        elif last > 255:
+            log.warning("The id 255 counts as void; if it is a class, give --void or --classes")
+
+
+def _count(
+    scorer: Scorer, truths: TruthFolder, folders: Sequence[Predictions], pair: Pair
+) -> list[Counts]:
+    *paths, truth_path = pair.paths
+    truth = truths.prepare(truth_path, scorer)
+    counts = []
+    for folder, path in zip(folders, paths, strict=True):
+        with naming(path):
+            counts.append(scorer.count(folder.read(path, truth.labels, scorer.void), truth))
+    return counts
+
+
+def _read_image(path: Path, shape: tuple[int, ...]) -> np.ndarray:
+    image = open_image(path, len(shape))
+    with naming(path):
+        if shape not in (image.shape, image.upright_shape):
+            raise InputError(f"its shape is {image.shape} and its truth's {shape}; check --images")
+    return image.colors(ImageOptions(), upright=image.upright_shape == shape).values

@@ -2,11 +2,12 @@
 
 import errno
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from spcrf import InputError
+from spcrf._shared.errors import OpenQuestion
 
 _KEYWORD = re.compile(r'`(\w+)=([^`]*)`((?:(?:,| or) "\w+")*)')  # with any other choices
 
@@ -15,14 +16,18 @@ class FileError(InputError):
     """An `InputError` that names its file."""
 
 
+class FileQuestion(FileError, OpenQuestion):
+    """An `OpenQuestion` that names its file."""
+
+
 class DiskFull(FileError):
     """No further file can be written either."""
 
 
 def describe(error: BaseException) -> str:
-    """Return one line, in which `fit="crop"` has become ``--fit crop``."""
+    """Return one line, in the command line's own words."""
     if isinstance(error, InputError):
-        text = _KEYWORD.sub(_as_option, str(error))
+        text = as_options(str(error))
     elif isinstance(error, MemoryError):
         text = "out of memory; lower --jobs, or use a machine with more"
     elif isinstance(error, OSError) and error.filename:
@@ -34,10 +39,9 @@ def describe(error: BaseException) -> str:
     return " ".join(text.splitlines())
 
 
-def raise_if_all_ask_for_an_option(errors: Sequence[InputError]) -> None:
-    """Blame the call, once, where every file that was tried would fail for want of an option."""
-    if errors and all(" --" in describe(error) for error in errors):
-        raise errors[0]
+def as_options(text: str) -> str:
+    """Spell the library's keywords as options: `fit="crop"` becomes ``--fit crop``."""
+    return _KEYWORD.sub(_as_option, text)
 
 
 def _as_option(keyword: re.Match[str]) -> str:
@@ -53,6 +57,8 @@ def naming(path: Path | str) -> Iterator[None]:
         yield
     except FileError:
         raise
+    except OpenQuestion as question:
+        raise FileQuestion(f"{path}: {question}", question.option, question.choices) from question
     except InputError as error:
         raise FileError(f"{path}: {error}") from error
 

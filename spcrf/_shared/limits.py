@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from spcrf._shared.arrays import size_text
-from spcrf._shared.errors import InputError
+from spcrf._shared.errors import InputError, OpenQuestion
 
 MAX_PIXELS = 2**30
 MAX_CLASSES = 4096
@@ -21,7 +21,8 @@ def check_pixels(shape: Sequence[int]) -> None:
 def check_classes(classes: int) -> None:
     """Refuse scores that have too many classes."""
     if classes > MAX_CLASSES:
-        raise InputError(
+        raise OpenQuestion(
             f"{classes:,} classes are past the limit of {MAX_CLASSES:,}; "
-            "keep only those that occur, or check `class_axis=`"
+            "keep only those that occur, or check `class_axis=`",
+            "class_axis",
         )

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spcrf._shared.checks import as_number
-from spcrf._shared.errors import InputError
+from spcrf._shared.errors import InputError, OpenQuestion
 from spcrf.metrics.bands import label_boundary, rim, within
 from spcrf.metrics.contours import match_contours
 from spcrf.metrics.figures import BASIC_FIGURES, CONTOUR, RIM, WHOLE, Zone, find_figure
@@ -83,10 +83,11 @@ class Scorer:
             is_beyond = (labels >= self.classes) & (labels != self.void)
             if is_beyond.any():
                 unknown = labels[is_beyond].max()
-                raise InputError(
+                raise OpenQuestion(
                     f"the truth holds the id {unknown}, but there are {self.classes} classes; "
                     f"give `void={unknown}` if it marks unlabelled pixels, or `label_map=` if the "
-                    "truth numbers its classes differently"
+                    "truth numbers its classes differently",
+                    "void",
                 )
 
         bands: dict[Zone, np.ndarray] = {}

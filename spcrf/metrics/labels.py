@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spcrf._shared.arrays import as_array
-from spcrf._shared.errors import InputError
+from spcrf._shared.errors import InputError, OpenQuestion
 
 UNLABELLED = -1
 LARGEST_ID = 65535
@@ -84,8 +84,9 @@ class LabelMap:
     def __call__(self, labels: np.ndarray) -> np.ndarray:
         mapped = self._table.take(labels)
         if mapped.min() == self._MISSING:
-            raise InputError(
+            raise OpenQuestion(
                 f"the truth holds the id {labels[mapped == self._MISSING].min()}, which "
-                "`label_map=` does not list; map it to a class or to void"
+                "`label_map=` does not list; map it to a class or to void",
+                "label_map",
             )
         return mapped

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from spcrf._shared.arrays import Shape, Window, release_pages, size_text
-from spcrf._shared.errors import InputError
-from spcrf.scores.options import AmbiguousScores
+from spcrf._shared.errors import InputError, OpenQuestion
+from spcrf.scores.options import CLASS_AXES, FITS
 
 _ASPECT_TOLERANCE = 1.15
 _PROBE_SIDE = 32
@@ -47,9 +47,13 @@ class ClassesFirst:
 
 
 def arrange(
-    array: Any, image: Shape, class_axis: str | int | None = None, fit: str | None = None
+    array: Any,
+    image: Shape,
+    class_axis: str | int | None = None,
+    fit: str | None = None,
+    usual: str | None = None,
 ) -> ClassesFirst:
-    """Find the axes of `array`. Values are read only if its shape suits the image both ways."""
+    """Find the axes of `array`. If its shape and then its values leave them open, take `usual`."""
     batch_axis, shape = _without_batch(tuple(array.shape), image)
     if len(shape) == len(image):
         return ClassesFirst(array, batch_axis, None, (1, *shape))
@@ -57,11 +61,13 @@ def arrange(
     last = ClassesFirst(array, batch_axis, "last", (shape[-1], *shape[:-1]))
     if class_axis is None:
         likely = _likely_class_axes(shape, image, fit)
-        class_axis = likely.pop() if len(likely) == 1 else _rougher_end(first)
+        class_axis = likely.pop() if len(likely) == 1 else _rougher_end(first) or usual
     if class_axis is None:
-        raise AmbiguousScores(
+        raise OpenQuestion(
             f"with a {size_text(image)} image, scores of shape {shape} could have their classes "
-            'first or last; give `class_axis="first"` or `class_axis="last"`'
+            'first or last; give `class_axis="first"` or `class_axis="last"`',
+            "class_axis",
+            CLASS_AXES,
         )
     return first if class_axis in ("first", 0) else last
 
@@ -85,15 +91,16 @@ def _without_batch(shape: Shape, image: Shape) -> tuple[int | None, Shape]:
     if 0 not in shape and spare_axes == 2 and 1 in shape[:2]:
         axis = shape.index(1)  # nnU-Net saves a single slice after the classes.
         return axis, shape[:axis] + shape[axis + 1 :]
-    hint = ""
-    if len(shape) == 4 and shape[-1] == 1:
-        hint = "; turn Caffe's (W, H, C, 1) into (C, H, W) first"
-    elif spare_axes >= 2:
-        hint = "; take one image's scores at a time, or give `spacing=` for a volume"
-    raise InputError(
+    cause = (
         f"the scores have shape {shape}, but must have the {len(image)} axes of the "
-        f"{size_text(image)} image and at most one of classes, none of them empty{hint}"
+        f"{size_text(image)} image and at most one of classes, none of them empty"
     )
+    if len(shape) == 4 and shape[-1] == 1:
+        raise InputError(f"{cause}; turn Caffe's (W, H, C, 1) into (C, H, W) first")
+    if spare_axes < 2:
+        raise InputError(cause)
+    remedy = "take one image's scores at a time, or give `spacing=` for a volume"
+    raise OpenQuestion(f"{cause}; {remedy}", "spacing")
 
 
 def _match(size: Shape, image: Shape) -> _Match:
@@ -123,7 +130,8 @@ def _likely_class_axes(shape: Shape, image: Shape, fit: str | None) -> set[str]:
         shortest = {axis for axis in sizes if 2 * classes[axis] <= sorted(shape)[1]}
         likely = squares or shortest or likely
     elif best < _Match.EXACT:
-        likely |= squares
+        # Scores of any other size were resized, and then the nearer aspect is no evidence.
+        likely |= squares | {axis for axis in sizes if matches[axis]}
     return {axis for axis in likely if classes[axis] == 1} or likely
 
 
@@ -140,10 +148,11 @@ def _rougher_end(stored: ClassesFirst) -> str | None:
     return "last" if last > _CLEARLY_ROUGHER * first else None
 
 
-def _misfit(shown: str, size: Shape, image: Shape) -> InputError:
+def _misfit(shown: str, size: Shape, image: Shape) -> OpenQuestion:
     remedy = 'give `fit="stretch"` if the network saw it stretched, or `fit="crop"` if padded'
     if _match(size[::-1], image):
         remedy = f"transpose the scores if their axes are reversed; otherwise {remedy}"
     if len(image) == 3:
         remedy += "; if it saw a part, crop the image to that"
-    return InputError(f"the scores are {shown} but the image is {size_text(image)}; {remedy}")
+    message = f"the scores are {shown} but the image is {size_text(image)}; {remedy}"
+    return OpenQuestion(message, "fit", FITS)

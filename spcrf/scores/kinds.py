@@ -8,9 +8,8 @@ import numpy as np
 
 from spcrf._shared.arrays import slabs
 from spcrf._shared.colors import is_nodata
-from spcrf._shared.errors import InputError
+from spcrf._shared.errors import InputError, OpenQuestion
 from spcrf.scores.axes import ClassesFirst
-from spcrf.scores.options import AmbiguousScores
 
 _SAMPLE_ELEMENTS = 2**16
 _SCAN_ELEMENTS = 2**23
@@ -46,29 +45,29 @@ def sample(scores: ClassesFirst) -> np.ndarray:
     return np.full((scores.shape[0], 1), 1 / scores.shape[0], np.float32)
 
 
-def guess_kind(values: np.ndarray, dtype: np.dtype) -> str:
-    """Return the kind of a `sample`, where it leaves no doubt."""
+def guess_kind(values: np.ndarray, dtype: np.dtype, usual: str | None = None) -> str:
+    """Return the kind of a (C, n) `sample`. Where it leaves doubt, take the batch's `usual` one."""
     classes, low, high = len(values), values.min(), values.max()
     within_one = low >= -_RANGE_SLACK and high <= 1 + _RANGE_SLACK
     if classes == 1:
         if dtype.kind == "b":
             return "labels"
-        if dtype.kind == "f" and within_one:
-            return "probabilities"
+        if dtype.kind == "f" and within_one:  # as one channel of logits can be, too
+            return "logits" if usual == "logits" else "probabilities"
         if not _is_grey_picture(values) and (values != np.rint(values)).any():
             return "logits"
-        raise AmbiguousScores(
-            f"one channel from {low:g} to {high:g} could be class ids or a foreground score; "
-            'give `scores_are="labels"`, "probabilities" or "logits"'
-        )
-    if low >= -_RANGE_SLACK and any(_sum_to(total, values) for total in _TOTALS):
+        cause = f"one channel from {low:g} to {high:g} could be class ids or a foreground score"
+    elif low >= -_RANGE_SLACK and any(_sum_to(total, values) for total in _TOTALS):
         return "probabilities"
-    if dtype.kind == "f" and not within_one:
+    elif dtype.kind == "f" and not within_one:
         return "logits"
-    raise AmbiguousScores(
-        f"the {classes} channels run from {low:g} to {high:g} and do not sum to 1 or 255; "
-        'give `scores_are="sigmoids"`, "probabilities" or "logits"'
-    )
+    else:
+        cause = f"the {classes} channels run from {low:g} to {high:g} and do not sum to 1 or 255"
+    if usual:
+        return usual
+    choices = ("labels" if classes == 1 else "sigmoids", "probabilities", "logits")
+    remedy = 'give `scores_are="{}"`, "{}" or "{}"'.format(*choices)
+    raise OpenQuestion(f"{cause}; {remedy}", "scores_are", choices)
 
 
 def certainty(values: np.ndarray, dtype: np.dtype, kind: str) -> float:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spcrf._shared.errors import InputError
+from spcrf._shared.errors import InputError, OpenQuestion
 from spcrf._shared.limits import MAX_CLASSES
 from spcrf.scores import kinds
 from spcrf.scores.axes import ClassesFirst
@@ -52,17 +52,17 @@ def hard_labels(scores: ClassesFirst, options: ScoreOptions) -> HardLabels:
     if not options.class_count and ids[-1] == 255 and 254 not in ids and options.unknown is None:
         wrong = ids[-1:]
     if len(wrong):
-        remedy = f"if it marks unlabelled pixels, give `unknown={wrong[0]:g}`"
+        cause = f"the label map holds {wrong[0]:g}, which is no class id"
         if wrong[0] % 1:
-            remedy = "these are scores, so correct `scores_are=`"
-        raise InputError(f"the label map holds {wrong[0]:g}, which is no class id; {remedy}")
+            raise OpenQuestion(f"{cause}; these are scores, so correct `scores_are=`", "scores_are")
+        remedy = f"if it marks unlabelled pixels, give `unknown={wrong[0]:g}`"
+        raise OpenQuestion(f"{cause}; {remedy}", "unknown")
 
     if options.class_count:
         ids = np.flatnonzero(np.arange(options.class_count) != options.unknown)
         stored = ids * 255 if is_black_and_white else ids
     confidence = options.confidence or DEFAULT_CONFIDENCE
     if len(ids) > 1 and confidence <= 1 / len(ids):
-        raise InputError(
-            f"`confidence={confidence:g}` is mere chance among {len(ids)} classes; raise it"
-        )
+        cause = f"`confidence={confidence:g}` is mere chance among {len(ids)} classes"
+        raise OpenQuestion(f"{cause}; raise it", "confidence")
     return HardLabels(stored, ids.astype(np.intp), confidence, has_unknown)

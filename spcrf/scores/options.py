@@ -1,6 +1,7 @@
 """What a caller can say about scores, where the arrays alone leave it open."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from spcrf._shared.checks import as_number
 from spcrf._shared.errors import InputError
@@ -19,8 +20,12 @@ _NUMBERS = (
 )
 
 
-class AmbiguousScores(InputError):
-    """Scores that can be read in two ways. Other files of the same batch may settle which."""
+class Decision(NamedTuple):
+    """How a batch's clear items read, and so how to read those that leave it open."""
+
+    kind: str | None = None
+    class_axis: str | None = None
+    summary: str = ""  # in words
 
 
 @dataclass(frozen=True)

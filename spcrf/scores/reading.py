@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from spcrf._shared.arrays import Shape, Window, as_array, size_text
-from spcrf._shared.errors import InputError
+from spcrf._shared.errors import InputError, OpenQuestion
 from spcrf._shared.limits import check_classes, check_pixels
 from spcrf.scores import kinds
 from spcrf.scores.activations import is_activation_maps, with_background
 from spcrf.scores.axes import ClassesFirst, arrange, covered_shape
 from spcrf.scores.labels import HardLabels, hard_labels
-from spcrf.scores.options import ScoreOptions
+from spcrf.scores.options import Decision, ScoreOptions
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,22 +85,20 @@ class Scores:
         return values if len(values) > 1 else np.concatenate([1 - values, values])
 
 
-def as_scores(scores: Any, image: Shape, options: ScoreOptions | None = None) -> Scores:
+def as_scores(
+    scores: Any, image: Shape, options: ScoreOptions | None = None, batch: Decision | None = None
+) -> Scores:
     """Settle how to read scores for an image of this size, looking at little more than a sample.
 
     `scores` is an array, a tensor, a Pillow image, a dictionary of activation maps, or an object
-    with a NumPy `dtype` and a `shape` that reads windows on being sliced.
-
-    Raises
-    ------
-    AmbiguousScores
-        If their kind or class axis is open.
+    with a NumPy `dtype` and a `shape` that reads windows on being sliced. What they leave open, and
+    `batch` does not settle, raises an `OpenQuestion`.
     """
     if isinstance(scores, Scores):
         if len(image) != len(scores.covered) or np.greater(image, scores.covered).any():
             raise InputError(f"these scores were read for another image than {size_text(image)}")
         return scores
-    options = options or ScoreOptions()
+    options, batch = options or ScoreOptions(), batch or Decision()
     check_pixels(image)
     if is_activation_maps(scores):
         return _from_activation_maps(scores, image, options)
@@ -112,7 +110,7 @@ def as_scores(scores: Any, image: Shape, options: ScoreOptions | None = None) ->
     is_palette = getattr(scores, "mode", None) == "P"
     if not _reads_windows(scores):
         scores = as_array(scores, "the scores")
-    source = arrange(scores, image, options.class_axis, options.fit)
+    source = arrange(scores, image, options.class_axis, options.fit, batch.class_axis)
     check_classes(source.shape[0])
     covered = covered_shape(source.shape[1:], image, options.fit)
 
@@ -122,14 +120,13 @@ def as_scores(scores: Any, image: Shape, options: ScoreOptions | None = None) ->
 
     kind = options.scores_are or ("labels" if is_palette or options.describes_labels else None)
     sample = kinds.sample(source)
-    kind = kind or kinds.guess_kind(sample, scores.dtype)
+    kind = kind or kinds.guess_kind(sample, scores.dtype, batch.kind)
     if kind == "labels":
         return _from_labels(source, covered, options)
     classes = max(source.shape[0], 2)
     if options.class_count not in (None, classes):
-        raise InputError(
-            f"the scores have {classes} classes, but `class_count={options.class_count}`"
-        )
+        message = f"the scores have {classes} classes, but `class_count={options.class_count}`"
+        raise OpenQuestion(message, "class_count")
     certainty = 1.0 if kind == "logits" else kinds.certainty(sample, scores.dtype, kind)
     return Scores(source, kind, covered, np.arange(classes), classes, certainty)
 
@@ -158,7 +155,6 @@ def _from_labels(source: ClassesFirst, covered: Shape, options: ScoreOptions) ->
 
 def _class_count(ids: np.ndarray, options: ScoreOptions) -> int:
     if options.class_count and ids[-1] >= options.class_count:
-        raise InputError(
-            f"the scores have class {ids[-1]}, past `class_count={options.class_count}`"
-        )
+        message = f"the scores have class {ids[-1]}, past `class_count={options.class_count}`"
+        raise OpenQuestion(message, "class_count")
     return options.class_count or max(int(ids[-1]) + 1, 2)

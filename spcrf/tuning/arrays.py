@@ -14,7 +14,7 @@ from spcrf.metrics import make_scorer
 from spcrf.metrics.evaluation import Void
 from spcrf.metrics.labels import as_labels
 from spcrf.parameters import ParameterSource, resolve
-from spcrf.scores import ScoreOptions, as_scores
+from spcrf.scores import Decision, ScoreOptions, as_scores, decide
 from spcrf.tuning.trials import Sample
 from spcrf.tuning.tuner import DEFAULT_BUDGET, Tuner, Tuning, check_sample, common_classes
 from spcrf.weights import WeightSource, as_weights
@@ -86,9 +86,11 @@ def tune(
     if len(set(lengths)) > 1:
         raise InputError(f"there must be as many scores and truths as images, not {lengths}")
 
+    decision = Decision()
+
     def load(index: int) -> Sample:
         colors = as_colors(images[index], ndim=len(steps), **color_options)
-        checked = as_scores(scores[index], colors.shape, score_options)
+        checked = as_scores(scores[index], colors.shape, score_options, decision)
         layers = None if segments is None else segments[index]
         return Sample(colors, checked, as_labels(truths[index]), steps, layers)
 
@@ -101,11 +103,8 @@ def tune(
 
     for layers in [None] if segments is None else map(len, segments):
         models.check_inputs(start.model, layers, weights is not None, "numba")
-    for index in range(len(images)):  # The first clear image settles the class axis for the others.
-        with suppress(InputError):
-            axis = load(index).scores.class_axis
-            score_options = dataclasses.replace(score_options, class_axis=axis)
-            break
+    with suppress(InputError):  # raised again below, with its image's number
+        decision = decide(lambda index: load(index).scores, range(len(images)))
     # Every image is read once now, so that none can fail an hour into the search.
     shown = common_classes(for_each(lambda index: check_sample(load(index), matrices)))
     scorer = make_scorer(

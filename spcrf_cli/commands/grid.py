@@ -136,7 +136,8 @@ def train(
         with batch.progress(None, "image") as bar:
             crf.fit(images, masks, lambda _, seen: bar is None or bar.update(seen - bar.n))
     except ExampleError as error:
-        raise InputError(f"{pairs[error.index].paths[error.in_image]}: {error.cause}") from None
+        path = pairs[error.index]["features" if error.in_image else "mask"]
+        raise InputError(f"{path}: {error.cause}") from None
     target.write(to_toml(crf.model_).encode(), overwrite=batch.overwrite)
     wrong = 100 * (1 - crf.score(images, masks))
     log.info(f"Wrote {output}; it gets {wrong:.2f}% of the training pixels wrong")

@@ -33,14 +33,14 @@ def read_examples(
     batch: Batch,
 ) -> tuple[list[np.ndarray], list[np.ndarray]]:
     """Return the features and the masks of all the pairs, or exit with every file's problem."""
-    headers = dict(batch.map(lambda pair: open_image(pair.paths[1]), pairs))
+    headers = dict(batch.map(lambda pair: open_image(pair["features"]), pairs))
     batch.check()
     pixels = sum(math.prod(header.shape) for header in headers.values())
     check_memory(engine, min(header.bands for header in headers.values()), pixels, TRAIN_ON_LESS)
 
     def read(pair: Pair, channels: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-        mask = read_mask(pair.paths[0], colors)
-        with naming(pair.paths[0]):
+        mask = read_mask(pair["mask"], colors)
+        with naming(pair["mask"]):
             mask = as_mask(mask)
         image = read_features(headers[pair], feature_options, size=mask.shape, channels=channels)
         return image, mask
@@ -62,7 +62,7 @@ def predict_one(
     pair: Pair,
     threads: int,
 ) -> Products:
-    image = open_image(pair.paths[0])
+    image = open_image(pair["features"])
     pixels = math.prod(image.shape)
     check_size(pixels * image.bands)
     strip = min(pixels * bytes_per_pixel(model.features, model.channels), STRIP_BYTES)

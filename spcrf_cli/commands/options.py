@@ -13,7 +13,7 @@ import click
 from spcrf import InputError
 from spcrf._shared.arrays import relative_steps
 from spcrf.parameters import DEFAULT_MODEL, MODELS, PARAMETERS
-from spcrf.scores import CLASS_AXES, FITS, KINDS
+from spcrf.scores.options import CLASS_AXES, FITS, KINDS
 from spcrf_cli.formats.images import IMAGE_EXTENSIONS, ImageOptions
 from spcrf_cli.formats.masks import MASK_FORMATS
 from spcrf_cli.formats.scores import ScoreFileOptions

@@ -13,7 +13,7 @@ from spcrf.parameters import Parameters, resolve
 from spcrf.refining.tiling import peak_bytes
 from spcrf.weights import Weights, as_weights
 from spcrf_cli.commands import options
-from spcrf_cli.datasets.inputs import Reader, sources
+from spcrf_cli.datasets.inputs import LAYER, Reader, sources
 from spcrf_cli.datasets.pairing import Pair
 from spcrf_cli.formats.images import ImageOptions, encode_image
 from spcrf_cli.formats.masks import check_mask_format, mask_file
@@ -100,7 +100,7 @@ class _Job:
         inputs = self.reader.open(pair)
         scores, shape, bands = inputs.scores, inputs.shape, inputs.image.bands
         check_mask_format(self.mask_format, len(shape), scores.classes)
-        if not (layers := pair.paths[2:]):
+        if not (layers := pair.all(LAYER)):
             check_own_layers(self.parameters.model, shape)
         size_with = partial(
             peak_bytes, shape, len(scores.ids), bands, scribbles=scores.are_scribbles

@@ -80,7 +80,7 @@ class _Job:
     image_options: ImageOptions
 
     def __call__(self, pair: Pair, threads: int) -> Products:
-        image = open_image(pair.paths[0], self.image_options.ndim)
+        image = open_image(pair["image"], self.image_options.ndim)
         check_size(self.method, image.shape)
         per_pixel = BYTES_PER_PIXEL.get(self.method, BYTES_PER_PIXEL["other"])
         upright = self.image_options.exif != "ignore"

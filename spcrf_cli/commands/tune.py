@@ -17,7 +17,7 @@ from spcrf.tuning.trials import KEPT_BYTES
 from spcrf.tuning.tuner import check_sample, common_classes
 from spcrf.weights import Weights, as_weights
 from spcrf_cli.commands import options
-from spcrf_cli.datasets.inputs import Reader, sources
+from spcrf_cli.datasets.inputs import LAYER, Reader, sources
 from spcrf_cli.datasets.pairing import Pair
 from spcrf_cli.datasets.truth import TruthFolder, with_truth
 from spcrf_cli.formats.images import ImageOptions
@@ -92,8 +92,8 @@ def tune(
     facts = [fact for _, fact in batch.map(loader.check, pairs)]
     batch.check()
     classes = common_classes(count for count, _ in facts)
-    scorer = truth.scorer([pair.paths[-1] for pair in pairs], classes, figures=[metric])
-    for _ in batch.map(lambda pair: bool(truth.prepare(pair.paths[-1], scorer)), pairs):
+    scorer = truth.scorer([pair[truth.source.role] for pair in pairs], classes, figures=[metric])
+    for _ in batch.map(lambda pair: bool(truth.prepare(pair[truth.source.role], scorer)), pairs):
         pass
     batch.check()
 
@@ -121,9 +121,9 @@ class _Loader:
         return Sample(
             inputs.colors(),
             inputs.scores,
-            self.truth.read(pair.paths[-1]),
+            self.truth.read(pair[self.truth.source.role]),
             relative_steps(inputs.options.spacing),
-            [inputs.layer(path) for path in pair.paths[2:-1]] or None,
+            [inputs.layer(path) for path in pair.all(LAYER)] or None,
         )
 
     def check(self, pair: Pair) -> tuple[int | None, int]:

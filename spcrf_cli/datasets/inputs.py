@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from spcrf._shared.colors import Colors
-from spcrf.scores import Scores
+from spcrf.scores import Decision, Scores
 from spcrf_cli.datasets.pairing import Pair, Source
 from spcrf_cli.errors import FileError
 from spcrf_cli.formats.arrays import ARRAY_EXTENSIONS, NUMPY_EXTENSIONS
@@ -23,12 +23,12 @@ from spcrf_cli.formats.images import (
 )
 from spcrf_cli.formats.scores import (
     SCORE_EXTENSIONS,
-    Decision,
     ScoreFileOptions,
     decide,
     open_scores,
 )
 
+SCORES, IMAGE, LAYER = "score file", "image", "segment file"  # roles in a pair
 LAYER_EXTENSIONS = (".png", ".bmp", *TIFF_EXTENSIONS, *NUMPY_EXTENSIONS)
 
 
@@ -36,9 +36,9 @@ def sources(images: Path, scores: Path, layers: Iterable[Path] = ()) -> list[Sou
     """Return what to pair: the scores, which drive, then the images and the layers."""
     together = images.is_dir() and images.samefile(scores)
     return [
-        Source(scores, ARRAY_EXTENSIONS if together else SCORE_EXTENSIONS, "score file"),
-        Source(images, PICTURE_EXTENSIONS if together else IMAGE_EXTENSIONS, "image"),
-        *(Source(layer, LAYER_EXTENSIONS, "segment file") for layer in layers),
+        Source(scores, ARRAY_EXTENSIONS if together else SCORE_EXTENSIONS, SCORES),
+        Source(images, PICTURE_EXTENSIONS if together else IMAGE_EXTENSIONS, IMAGE),
+        *(Source(layer, LAYER_EXTENSIONS, LAYER) for layer in layers),
     ]
 
 
@@ -78,7 +78,7 @@ class Inputs:
 
 @dataclass(frozen=True)
 class Reader:
-    """Opens pairs whose first two paths are scores and an image."""
+    """Opens pairs of scores and an image."""
 
     image_options: ImageOptions
     score_options: ScoreFileOptions
@@ -90,8 +90,8 @@ class Reader:
         return replace(self, decision=decide(lambda pair: self.open(pair).scores, whole))
 
     def open(self, pair: Pair) -> Inputs:
-        image = open_image(pair.paths[1], self.image_options.ndim)
-        file = open_scores(pair.paths[0], self.score_options)
+        image = open_image(pair[IMAGE], self.image_options.ndim)
+        file = open_scores(pair[SCORES], self.score_options)
         upright = image.is_seen_upright(
             self.image_options.exif,
             partial(file.suits, decision=self.decision),

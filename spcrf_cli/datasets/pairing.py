@@ -4,7 +4,7 @@ import logging
 import os
 import re
 import unicodedata
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,34 +12,62 @@ from typing import NamedTuple
 
 from spcrf import InputError
 from spcrf_cli.errors import FileError, reading
-from spcrf_cli.formats.text import read_text
+from spcrf_cli.formats.text import longest_ending, read_text
 
 log = logging.getLogger("spcrf")
 
-Files = dict[str, list[Path]]
+
+class Item(NamedTuple):
+    """One input. Its `name` is a stem as the source spells it; several items may share a file."""
+
+    role: str
+    name: str
+    path: Path
+
+
+Items = dict[str, list[Item]]  # by stem
 
 
 class Source(NamedTuple):
-    """A folder or one file, the lower-case extensions to look for, and a noun for messages."""
+    """A folder or one file, its lower-case extensions, and its items' role, as messages put it."""
 
     root: Path
     extensions: Collection[str]
-    noun: str
+    role: str
+
+    def items(self, exclude: Collection[Path]) -> Iterator[Item]:
+        root = self.root
+        for path in [root] if root.is_file() else _walk(root, {each.resolve() for each in exclude}):
+            name = "/".join(path.parts[len(root.parts) :]) or path.name
+            if extension := longest_ending(name.lower(), self.extensions):
+                yield Item(self.role, name[: -len(extension)], path)
 
 
 @dataclass(frozen=True, slots=True)
 class Pair:
-    """One file from each source, or the `problem` that prevents it. A batch fails the latter."""
+    """An item from each source, or the `problem` that prevents it. A batch fails the latter."""
 
     stem: str
-    paths: tuple[Path, ...] = ()
+    items: tuple[Item, ...] = ()
     problem: str | None = None
+
+    def __getitem__(self, role: str) -> Path:
+        (path,) = self.all(role)
+        return path
+
+    def all(self, role: str) -> list[Path]:
+        return [item.path for item in self.items if item.role == role]
+
+    @property
+    def paths(self) -> list[Path]:
+        """Every file that a result depends on."""
+        return [item.path for item in self.items]
 
     @property
     def spelling(self) -> str:
-        """The stem with its accents as the first file's name has them."""
+        """The stem with its accents as the first item has them."""
         decomposed = unicodedata.normalize("NFD", self.stem)
-        return decomposed if self.paths and decomposed in self.paths[0].as_posix() else self.stem
+        return decomposed if self.items and decomposed in self.items[0].name else self.stem
 
 
 def pair_files(
@@ -50,23 +78,16 @@ def pair_files(
 ) -> list[Pair]:
     """Return a pair for each stem of the first source, in order of stem.
 
-    Parameters
-    ----------
-    sources
-        The first drives: spare files in the others are only counted. Single files pair with each
-        other whatever their names, and select their stem from a folder.
-    stems
-        Pair these instead. An entry may keep its extension and its ending.
-    suffixes
-        Endings to drop, such as ``_GT``. Where some of a source's names have one, only those count.
-    exclude
-        Folders and files to pass over, such as the output.
+    Spare items in the other sources are only counted. Single files pair with each other whatever
+    their names, and select their stem from a folder. `stems`, which may keep their extensions and
+    endings, are paired instead. `suffixes` are endings to drop, such as ``_GT``; where some of a
+    source's names have one, only those count. `exclude` has folders and files to pass over.
     """
     # One source may lie inside another.
     exclude = [*exclude, *(source.root for source in sources if source.root.is_dir())]
     found = [_find(source, exclude) for source in sources]
     found = [_without(suffixes, files) or files for files in found]
-    single = [source.root.is_file() for source in sources]
+    single = [s.root.is_file() and len(files) == 1 for s, files in zip(sources, found, strict=True)]
     for index in range(1, len(sources)):
         if single[0] and single[index]:
             found[index] = dict(zip(found[0], found[index].values(), strict=True))
@@ -76,12 +97,13 @@ def pair_files(
     wanted = set(found[single.index(True) if any(single) else 0])
     if stems is not None:
         names = {
-            _stem(path, source): stem
-            for source, files in zip(sources, found, strict=True)
-            for stem, paths in files.items()
-            for path in paths
+            _normalize(item.name): stem
+            for files in found
+            for stem, items in files.items()
+            for item in items
         } | {stem: stem for stem in found[0]}
-        wanted = {_listed(entry, names) for entry in stems}
+        extensions = [extension for source in sources for extension in source.extensions]
+        wanted = {_listed(entry, names, extensions) for entry in stems}
     elif not any(single):
         for source, files in zip(sources[1:], found[1:], strict=True):
             if wanted.isdisjoint(files):
@@ -100,16 +122,14 @@ def read_list(path: Path) -> list[str]:
     return entries
 
 
-def _find(source: Source, exclude: Collection[Path]) -> Files:
-    root, extensions, noun = source
-    files: Files = defaultdict(list)
-    paths = [root] if root.is_file() else _walk(root, {path.resolve() for path in exclude})
-    for path in paths:
-        if path.suffix.lower() in extensions:
-            files[_stem(path, source)].append(path)
+def _find(source: Source, exclude: Collection[Path]) -> Items:
+    files: Items = {}
+    for item in source.items(exclude):
+        files.setdefault(_normalize(item.name), []).append(item)
     if not files:
-        raise FileError(f"{root}: found no {noun}; expected {', '.join(sorted(extensions))}")
-    return dict(files)
+        expected = ", ".join(sorted(source.extensions))
+        raise FileError(f"{source.root}: found no {source.role}; expected {expected}")
+    return files
 
 
 def _walk(folder: Path, skipped: set[Path]) -> Iterator[Path]:
@@ -126,26 +146,21 @@ def _walk(folder: Path, skipped: set[Path]) -> Iterator[Path]:
             yield path
 
 
-def _stem(path: Path, source: Source) -> str:
-    return _normalize("/".join((*path.parts[len(source.root.parts) : -1], path.stem)))
-
-
 def _normalize(stem: str) -> str:
     # macOS and Linux spell accented names with different code points.
     return unicodedata.normalize("NFC", stem)
 
 
-def _without(suffixes: Sequence[str], files: Files) -> Files:
+def _without(suffixes: Sequence[str], files: Items) -> Items:
     """Return the files whose stems end in one of `suffixes`, under the shortened stems."""
-    shortened: Files = {}
-    longest_first = sorted(suffixes, key=len, reverse=True)
-    for stem, paths in files.items():
-        if (suffix := next(filter(stem.endswith, longest_first), None)) is not None:
-            shortened.setdefault(stem.removesuffix(suffix), []).extend(paths)
+    shortened: Items = {}
+    for stem, items in files.items():
+        if (suffix := longest_ending(stem, suffixes)) is not None:
+            shortened.setdefault(stem.removesuffix(suffix), []).extend(items)
     return shortened
 
 
-def _align(found: list[Files], sources: Sequence[Source], index: int) -> None:
+def _align(found: list[Items], sources: Sequence[Source], index: int) -> None:
     """Where a source shares no stem with the first, drop the ending that one of the two adds."""
     if not found[0].keys().isdisjoint(found[index]):
         return
@@ -169,23 +184,24 @@ def _align(found: list[Files], sources: Sequence[Source], index: int) -> None:
             return
 
 
-def _listed(entry: str, stems: Mapping[str, str]) -> str:
+def _listed(entry: str, stems: Mapping[str, str], extensions: Collection[str]) -> str:
     name = _normalize(entry).replace("\\", "/").removeprefix("./")
-    return stems.get(name) or stems.get(name.rpartition(".")[0]) or name
+    extension = longest_ending(name.lower(), extensions) or Path(name).suffix
+    return stems.get(name) or stems.get(name[: -len(extension)]) or name
 
 
-def _pair(stem: str, sources: Sequence[Source], found: Sequence[Files]) -> Pair:
-    paths: list[Path] = []
+def _pair(stem: str, sources: Sequence[Source], found: Sequence[Items]) -> Pair:
+    items: list[Item] = []
     for source, files in zip(sources, found, strict=True):
         matches = files.get(stem, [])
         if len(matches) > 1:
-            names = " and ".join(sorted(map(str, matches)))
+            names = " and ".join(sorted(str(item.path) for item in matches))
             return Pair(stem, problem=f"{names}: two files with one stem; move or rename one")
         if not matches:
             problem = (
-                f"{paths[0] if paths else stem}: no {source.noun} of that name in {source.root}; "
-                "add it, or choose the names with --list or --suffix"
+                f"{items[0].path if items else stem}: no {source.role} of that name in "
+                f"{source.root}; add it, or choose the names with --list or --suffix"
             )
             return Pair(stem, problem=problem)
-        paths += matches
-    return Pair(stem, tuple(paths))
+        items += matches
+    return Pair(stem, tuple(items))

@@ -10,15 +10,14 @@ import numpy as np
 import spcrf
 from spcrf.metrics.labels import from_two_tone, is_two_tone
 from spcrf.refining.tiling import peak_bytes
-from spcrf.scores import Scores
+from spcrf.scores import Decision, Scores
+from spcrf.scores.deciding import WITNESSES
 from spcrf.scores.kinds import scan
 from spcrf_cli.datasets.truth import TruthFolder, readable
 from spcrf_cli.formats.arrays import ARRAY_EXTENSIONS
 from spcrf_cli.formats.images import TIFF_EXTENSIONS
 from spcrf_cli.formats.masks import MASK_SUFFIXES
 from spcrf_cli.formats.scores import (
-    WITNESSES,
-    Decision,
     ScoreFileOptions,
     decide,
     open_scores,

@@ -16,12 +16,12 @@ from spcrf.metrics import Scorer, Truth, make_scorer
 from spcrf.metrics.evaluation import Void
 from spcrf.metrics.figures import MEAN_RULES
 from spcrf.metrics.labels import LARGEST_ID, is_two_tone
+from spcrf.scores.deciding import witnesses
 from spcrf_cli.commands import options
 from spcrf_cli.datasets.classes import Classes, read_classes, read_label_map
 from spcrf_cli.datasets.pairing import Source
-from spcrf_cli.errors import naming, raise_if_all_ask_for_an_option
+from spcrf_cli.errors import naming
 from spcrf_cli.formats.masks import MASK_SUFFIXES, read_mask
-from spcrf_cli.formats.scores import WITNESSES
 
 log = logging.getLogger("spcrf")
 
@@ -59,14 +59,7 @@ class TruthFolder:
                 f"{self.root}: its masks hold two values, as for two classes, but there are "
                 f"{scorer.classes}; give --label-map, or --void 255 if that marks unlabelled pixels"
             )
-        errors = []
-        for path in paths[:WITNESSES]:
-            try:
-                self.prepare(path, scorer)
-                return scorer
-            except InputError as error:
-                errors.append(error)
-        raise_if_all_ask_for_an_option(errors)
+        next(witnesses(lambda path: self.prepare(path, scorer), paths), None)
         return scorer
 
     def prepare(self, path: Path, scorer: Scorer) -> Truth:

@@ -8,7 +8,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from spcrf import InputError
+from spcrf._shared.errors import InputError, OpenQuestion
 from spcrf._shared.torch_files import read_torch
 from spcrf_cli.formats.pickles import load_arrays
 from spcrf_cli.formats.windows import FileArray, stored_raw
@@ -50,7 +50,8 @@ def pick_array(content: Any, key: str | None = None, remedy: str = "pick one wit
     if key is None and len(arrays) == 1:
         return arrays.popitem()[1]
     held = ", ".join(f"{name} {tuple(array.shape)}" for name, array in list(arrays.items())[:8])
-    raise InputError(f"it holds {held}{f' but no {key}' if key else ''}; {remedy}")
+    message = f"it holds {held}{f' but no {key}' if key else ''}; {remedy}"
+    raise OpenQuestion(message, "key", tuple(arrays))
 
 
 def _is_plane(value: Any) -> bool:
@@ -104,7 +105,8 @@ def _load_torch(path: Path, allow_pickle: bool) -> Any:
     except pickle.UnpicklingError as error:
         if "Unsupported global" not in str(error) and "unsupported GLOBAL" not in str(error):
             raise ValueError("not a file of tensors") from error
-        raise InputError(
+        raise OpenQuestion(
             "its pickle holds more than tensors and could run code; "
-            "if you trust the file, give --allow-pickle"
+            "if you trust the file, give --allow-pickle",
+            "allow_pickle",
         ) from error

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from spcrf import InputError
 from spcrf._shared.colors import Colors, as_colors, bands_come_first
+from spcrf._shared.errors import OpenQuestion
 from spcrf._shared.limits import check_pixels
-from spcrf_cli.errors import FileError, naming, reading
+from spcrf_cli.errors import FileQuestion, naming, reading
 from spcrf_cli.formats.arrays import NUMPY_EXTENSIONS, open_arrays, pick_array
 
 TIFF_EXTENSIONS = (".tif", ".tiff")
@@ -81,8 +81,10 @@ class ImageFile:
             return exif == "apply"
         as_stored = suits(self.shape)
         if as_stored and suits(self.upright_shape):
-            raise FileError(
-                f"{self.path}: it has the EXIF orientation {self.orientation}, and {question}"
+            raise FileQuestion(
+                f"{self.path}: it has the EXIF orientation {self.orientation}, and {question}",
+                "exif",
+                ("apply", "ignore"),
             )
         return not as_stored
 
@@ -114,7 +116,9 @@ def open_image(path: Path, ndim: int = 2) -> ImageFile:
         if path.suffix.lower() in TIFF_EXTENSIONS:
             return _open_tiff(path, ndim)
         if ndim != 2:
-            raise InputError("a volume must be a .npy, .npz or TIFF file; leave out `spacing=`")
+            raise OpenQuestion(
+                "a volume must be a .npy, .npz or TIFF file; leave out `spacing=`", "spacing"
+            )
         with Image.open(path) as picture:
             # PNG's own getexif would decode every pixel, in case the tag comes after them.
             orientation = Image.Image.getexif(picture).get(ORIENTATION)
@@ -172,7 +176,9 @@ def _from_array(
     shape = list(array.shape)
     if len(shape) not in (ndim, ndim + 1) and shape[: -ndim - 1] != [1]:
         hint = "give `spacing=` with a number for each axis of a volume, or save it otherwise"
-        raise InputError(f"its shape {tuple(shape)} is not {ndim} axes and the bands; {hint}")
+        raise OpenQuestion(
+            f"its shape {tuple(shape)} is not {ndim} axes and the bands; {hint}", "spacing"
+        )
     if len(shape) == ndim:
         return ImageFile(path, tuple(shape), 1, lambda: np.asarray(array), **tags)
     if band_axis is None:
@@ -190,7 +196,7 @@ def _open_tiff(path: Path, ndim: int) -> ImageFile:
 
     tiff = open_tiff(path)
     if ndim == 2 and "Z" in tiff.axes:
-        raise InputError("it is a stack of slices; for a volume, give `spacing=`")
+        raise OpenQuestion("it is a stack of slices; for a volume, give `spacing=`", "spacing")
     image = _from_array(
         path,
         tiff.pixels,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from spcrf._shared.errors import InputError
+from spcrf._shared.errors import InputError, OpenQuestion
 from spcrf._shared.limits import check_pixels
 from spcrf.metrics.labels import UNLABELLED, as_labels, void_for
 from spcrf_cli.errors import reading
@@ -168,9 +168,10 @@ def _from_palette(
     """Go by colour where an editor or optimiser has reordered the classes' own colours."""
     if colors is None:
         if palette[:1].sum() == 3 * 255 and not palette[1:].any():
-            raise InputError(
+            raise OpenQuestion(
                 "its palette is white and then black, so either may be class 0; "
-                "give `classes=` a file with a line 'name R G B' for each class"
+                "give `classes=` a file with a line 'name R G B' for each class",
+                "classes",
             )
         return indices
     if np.array_equal(palette, PALETTE[: len(palette)]) or indices.max() >= len(palette):
@@ -187,9 +188,10 @@ def _from_rgb(rgb: np.ndarray, colors: np.ndarray | None) -> np.ndarray:
     if colors is None:
         if is_grey:
             return red
-        raise InputError(
+        raise OpenQuestion(
             "it is a colour picture, not class ids; give `classes=` a file with a line "
-            "'name R G B' for each class"
+            "'name R G B' for each class",
+            "classes",
         )
     ids = _look_up(rgb, colors)
     if is_grey and red[ids == UNLABELLED].any():  # ids, saved three times over

@@ -11,7 +11,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from spcrf import InputError
+from spcrf._shared.errors import OpenQuestion
 
 _STORAGES = {
     "Double": "f8",
@@ -120,9 +120,10 @@ class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         known_as = f"{module}.{name}".replace("._core.", ".core.").replace("torch.cuda.", "torch.")
         if known_as not in _STAND_INS:
-            raise InputError(
+            raise OpenQuestion(
                 f"its pickle holds more than arrays ({module}.{name}) and could run code; "
-                "if you trust the file, give --allow-pickle"
+                "if you trust the file, give --allow-pickle",
+                "allow_pickle",
             )
         return _STAND_INS[known_as]
 

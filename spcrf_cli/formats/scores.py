@@ -3,18 +3,17 @@
 import logging
 import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from PIL import Image
 
-from spcrf import InputError
+from spcrf._shared.errors import InputError, OpenQuestion
 from spcrf._shared.limits import check_pixels
-from spcrf.scores import AmbiguousScores, ScoreOptions, Scores, as_scores, is_activation_maps
-from spcrf_cli.errors import FileError, naming, raise_if_all_ask_for_an_option, reading
+from spcrf.scores import Decision, ScoreOptions, Scores, as_scores, deciding, is_activation_maps
+from spcrf_cli.errors import FileError, as_options, naming, reading
 from spcrf_cli.formats.arrays import ARRAY_EXTENSIONS, open_arrays, pick_array
 from spcrf_cli.formats.images import TIFF_EXTENSIONS, open_image
 from spcrf_cli.formats.windows import FileArray
@@ -26,20 +25,12 @@ T = TypeVar("T")
 SCORE_EXTENSIONS = (*ARRAY_EXTENSIONS, *TIFF_EXTENSIONS, ".png")
 
 WHOLE_BYTES = 2**26  # larger scores are read a window at a time
-WITNESSES, MOST_CANDIDATES = 4, 32  # a batch's decision rests on this many files, out of so many
 
 
 @dataclass(frozen=True)
 class ScoreFileOptions(ScoreOptions):
     key: str | None = None
     allow_pickle: bool = False
-
-
-class Decision(NamedTuple):
-    """How a batch's clear files read, and so how to read those that leave it open."""
-
-    kind: str | None = None
-    class_axis: str | None = None
 
 
 @dataclass(frozen=True)
@@ -54,24 +45,15 @@ class ScoreFile:
 
     def read(self, shape: tuple[int, ...], decision: Decision | None = None) -> Scores:
         """Return the scores for an image of this shape."""
-        kind, class_axis = decision or Decision()
-        with_axis = replace(self.options, class_axis=self.options.class_axis or class_axis)
         with naming(self.path):
-            for options in (self.options, with_axis):
-                with suppress(AmbiguousScores):
-                    scores = as_scores(self.content, shape, options)
-                    # One channel of logits can stay within 0..1, and pass for probabilities.
-                    if not (kind == "logits" != scores.kind and scores.class_axis is None):
-                        return scores
-            kind = self.options.scores_are or kind
-            return as_scores(self.content, shape, replace(with_axis, scores_are=kind))
+            return as_scores(self.content, shape, self.options, decision)
 
     def suits(self, shape: tuple[int, ...], decision: Decision | None = None) -> bool:
         """Tell whether the scores could be those of an image of this shape."""
         try:
             self.read(shape, decision)
         except FileError as error:
-            return isinstance(error.__cause__, AmbiguousScores)
+            return isinstance(error, OpenQuestion) and error.option in ("scores_are", "class_axis")
         return True
 
 
@@ -90,36 +72,11 @@ def open_scores(path: Path, options: ScoreFileOptions) -> ScoreFile:
 
 
 def decide(read: Callable[[T], Scores], items: Sequence[T], what: str = "the scores") -> Decision:
-    """Read a few of the items, print what they show, and return it.
-
-    Raises
-    ------
-    InputError
-        If all that were tried ask for an option. Other errors are left for the batch to list.
-    """
-    seen: list[Decision] = []
-    errors: list[InputError] = []
-    has_maps = False
-    for item in items[:: math.ceil(len(items) / MOST_CANDIDATES) or 1]:
-        try:
-            scores = read(item)
-        except InputError as error:
-            errors.append(error)
-            continue
-        seen.append(Decision(scores.kind, scores.class_axis))
-        has_maps |= scores.kind != "labels" and not scores.from_network
-        if len(seen) == WITNESSES:
-            break
-    if not seen:
-        raise_if_all_ask_for_an_option(errors)
-        return Decision()
-    kinds, axes = (sorted(set(filter(None, column))) for column in zip(*seen, strict=True))
-    if "logits" in kinds and not axes:
-        kinds = ["logits"]
-    layout = f", classes {' or '.join(axes)}" if axes else ""
-    reading_as = "activation maps (see --background)" if has_maps else " or ".join(kinds) + layout
-    log.info(f"Reading {what} as {reading_as}")
-    return Decision(*(found[0] if len(found) == 1 else None for found in (kinds, axes)))
+    """Decide how to read a batch, and say so."""
+    decision = deciding.decide(read, items)
+    if decision.summary:
+        log.info(f"Reading {what} as {as_options(decision.summary)}")
+    return decision
 
 
 def _open_arrays(path: Path, options: ScoreFileOptions) -> ScoreFile:

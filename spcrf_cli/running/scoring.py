@@ -109,7 +109,9 @@ class Scoring:
         pairs = []
         for truth in dict.fromkeys(truth for folder in folders for truth in folder):
             found = [folder[truth] for folder in folders if truth in folder]
-            pairs.append(Pair(found[0].stem, (*(pair.paths[0] for pair in found), truth)))
+            pairs.append(
+                Pair(found[0].stem, (*(pair.items[0] for pair in found), found[0].items[1]))
+            )
             self._batch.failures += [
                 f"{truth}: no prediction in {source.root}, though other folders have one; "
                 "add it, or choose the names with --list"

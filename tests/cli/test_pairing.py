@@ -3,7 +3,7 @@ import unicodedata
 import pytest
 
 from spcrf import InputError
-from spcrf_cli.datasets.pairing import Source, pair_files, read_list
+from spcrf_cli.datasets.pairing import Item, Source, pair_files, read_list
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def pair(tmp_path):
                 (tmp_path / folder / name).touch()
         pairs = pair_files(
             Source(tmp_path / "scores", [".npy"], "score file"),
-            Source(tmp_path / "images", [".jpg", ".png"], "image"),
+            Source(tmp_path / "images", [".jpg", ".png", ".gz", ".nii.gz"], "image"),
             **options,
         )
         return {pair.stem: pair.problem or [path.name for path in pair.paths] for pair in pairs}
@@ -30,6 +30,25 @@ def test_names_as_people_have_them(pair):
     pairs = pair([f"{stem}.NPY" for stem in stems], [f"{stem}.JPG" for stem in stems])
     assert list(pairs) == sorted(stems)
     assert pairs["v1.2.final"] == ["v1.2.final.NPY", "v1.2.final.JPG"]
+
+
+def test_an_extension_of_two_parts(pair):
+    expected = {"a.1": ["a.1.npy", "a.1.NII.gz"]}
+    assert pair(["a.1.npy"], ["a.1.NII.gz"]) == expected
+    assert pair(["b.npy"], [], stems=["a.1.nii.gz"]) == expected
+
+
+def test_one_file_may_hold_the_items_of_many_pairs(pair, tmp_path):
+    class Catalogue(Source):
+        def items(self, exclude):
+            return [Item(self.role, name, self.root) for name in self.root.read_text().split()]
+
+    pair([], ["a.jpg", "b.jpg", "../scores/a.npy"])
+    (catalogue := tmp_path / "all.json").write_text("b a")
+    images = Source(tmp_path / "images", [".jpg"], "image")
+    pairs = pair_files(Catalogue(catalogue, [".json"], "annotation"), images)
+    found = [(pair.stem, pair["annotation"], pair["image"].name) for pair in pairs]
+    assert found == [("a", catalogue, "a.jpg"), ("b", catalogue, "b.jpg")]
 
 
 def test_stray_files_are_passed_over(pair):

@@ -3,7 +3,8 @@ import pytest
 
 import spcrf
 from benchmarks.datasets import samples
-from spcrf.scores import AmbiguousScores, ScoreOptions, as_scores
+from spcrf._shared.errors import OpenQuestion
+from spcrf.scores import ScoreOptions, as_scores
 from tests.scenes import blobs, halves, one_hot
 
 
@@ -32,7 +33,7 @@ def test_every_layout_agrees(arranged):
 def test_an_open_class_axis_is_asked_for():
     image, labels = halves((4, 4))
     scores = one_hot(labels, 4)
-    with pytest.raises(AmbiguousScores, match="class_axis="):
+    with pytest.raises(OpenQuestion, match="class_axis="):
         spcrf.refine(image, scores)
     for axis, values in ("first", scores), ("last", np.moveaxis(scores, 0, -1)), (0, scores):
         np.testing.assert_array_equal(spcrf.refine(image, values, class_axis=axis).labels, labels)
@@ -44,7 +45,7 @@ def test_smoothness_settles_a_shape_that_fits_both_ways(rng):
     assert as_scores(smooth, image).class_axis == "first"
     smooth = rng.normal(0, 3, 64) + rng.normal(0, 0.2, (21, 36, 64))
     assert as_scores(smooth, image).class_axis == "last"
-    with pytest.raises(AmbiguousScores):
+    with pytest.raises(OpenQuestion):
         as_scores(rng.normal(0, 3, (21, 36, 64)), image)
 
 

@@ -3,7 +3,8 @@ import pytest
 from scipy.special import expit, log_softmax, softmax
 
 import spcrf
-from spcrf.scores import AmbiguousScores, as_scores
+from spcrf._shared.errors import OpenQuestion
+from spcrf.scores import as_scores
 from tests.scenes import blobs, halves, one_hot
 
 
@@ -60,7 +61,7 @@ def test_zero_probabilities_are_floored_and_logits_are_not():
 
 def test_independent_sigmoids_must_be_named(rng):
     sigmoids = rng.uniform(size=(3, 4, 6))
-    with pytest.raises(AmbiguousScores, match="scores_are="):
+    with pytest.raises(OpenQuestion, match="scores_are="):
         start(sigmoids)
     expected = sigmoids / sigmoids.sum(axis=0)
     np.testing.assert_allclose(start(sigmoids, scores_are="sigmoids"), expected, atol=1e-4)
@@ -72,7 +73,7 @@ def test_independent_sigmoids_must_be_named(rng):
 )
 def test_a_grey_picture_must_be_named(dtype, low, high):
     grey = np.where(halves()[1], high, low).astype(dtype)
-    with pytest.raises(AmbiguousScores, match="scores_are="):
+    with pytest.raises(OpenQuestion, match="scores_are="):
         start(grey)
     foreground = start(grey, scores_are="probabilities")[1, 0]
     np.testing.assert_allclose(foreground[[0, -1]], (0.2, 0.8), atol=1e-3)

@@ -6,14 +6,14 @@ from skimage.morphology import skeletonize
 
 import spcrf
 from benchmarks.datasets import samples
-from spcrf.scores import AmbiguousScores
+from spcrf._shared.errors import OpenQuestion
 from tests.scenes import blobs, halves
 
 IMAGE, RIGHT = halves()
 
 
 def test_zero_is_a_class():
-    with pytest.raises(AmbiguousScores, match='scores_are="labels"'):
+    with pytest.raises(OpenQuestion, match='scores_are="labels"'):
         spcrf.refine(IMAGE, RIGHT)
     np.testing.assert_array_equal(spcrf.refine(IMAGE, RIGHT, scores_are="labels").labels, RIGHT)
 

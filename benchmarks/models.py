@@ -7,7 +7,8 @@ import numpy as np
 import spcrf
 from benchmarks.datasets import Sample, samples
 from benchmarks.harness import print_table, seconds
-from spcrf.models import LAYERS, TRAINED_MODELS
+from spcrf.models import MODELS
+from spcrf.models.crf_rnn import CrfRnn
 from spcrf.weights import Weights
 
 STEP = 5
@@ -15,7 +16,7 @@ STEP = 5
 
 def run(data: Path) -> None:
     photographs = list(samples(data / "voc_test", step=STEP))
-    models = sorted(LAYERS, key=lambda model: model != "densecrf")
+    models = sorted(MODELS, key=lambda model: model != "densecrf")
     times = 1e3 * np.mean([[measure(s, model) for model in models] for s in photographs], axis=0)
     header = ("Model", "Given segments, ms", "Over densecrf", "Segmenting too, ms")
     rows = (
@@ -27,10 +28,10 @@ def run(data: Path) -> None:
 
 def measure(sample: Sample, model: str) -> list[float]:
     image, logits, _ = sample
-    weights = Weights.initial(len(logits)) if model in TRAINED_MODELS else None
+    weights = Weights.initial(len(logits)) if isinstance(MODELS[model], CrfRnn) else None
     layers = [
         spcrf.segment_filter(image, spcrf.segment(image, method, **settings))
-        for method, settings in LAYERS[model]
+        for method, settings in MODELS[model].layers
     ]
     return seconds(
         lambda: spcrf.refine(image, logits, model=model, weights=weights, segments=layers),

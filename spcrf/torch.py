@@ -1,27 +1,31 @@
 """CRF-RNN (Zheng et al., 2015) as a PyTorch layer, with or without the superpixel terms."""
 
-import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
-from spcrf import models
 from spcrf._shared.arrays import as_array, relative_steps
 from spcrf._shared.colors import MOST_LEADING_BANDS, as_colors
 from spcrf._shared.errors import InputError
 from spcrf._shared.threads import in_threads
+from spcrf._shared.typing import FilePath, ValueRange
+from spcrf.backends.numba import lattice_of, normalization_of
+from spcrf.backends.scene import Scene
 from spcrf.engine import Lattice, Normalization
+from spcrf.models import MODELS
+from spcrf.models.crf_rnn import BILATERAL, SPATIAL, CrfRnn
+from spcrf.models.model import Facts
 from spcrf.parameters import PARAMETERS, resolve
-from spcrf.refining.scene import Scene, compute_layer, given_layer
-from spcrf.weights import Weights, WeightSource, as_weights
+from spcrf.refining.layers import make_layers
+from spcrf.weights import Weights, WeightSource, as_weights, save_state
 
 __all__ = ["CRF"]
 
-# One image's filter: a sum of lattices, each with its gain.
-_Mixture = Sequence[tuple[Lattice, float]]
+# One image's filter: a sum of lattices, each with its normalisation and gain.
+_Mixture = list[tuple[Lattice, Normalization, float]]
+_Segments = Sequence[torch.Tensor] | None
 
 
 class CRF(torch.nn.Module):
@@ -57,12 +61,13 @@ class CRF(torch.nn.Module):
         *,
         weights: WeightSource | None = None,
         spacing: Sequence[float] | None = None,
-        value_range: Any = None,
+        value_range: ValueRange | None = None,
         **parameters: float,
     ) -> None:
         super().__init__()
-        if model not in models.TRAINED_MODELS:
-            raise InputError(f"the model must be {' or '.join(models.TRAINED_MODELS)}, not {model}")
+        trainable = [name for name, each in MODELS.items() if isinstance(each, CrfRnn)]
+        if model not in trainable:
+            raise InputError(f"the model must be {' or '.join(trainable)}, not {model}")
         if classes < 2:
             raise InputError("a CRF needs two classes; put a channel of zeros before a lone logit")
         start = Weights.initial(classes) if weights is None else as_weights(weights)
@@ -71,12 +76,13 @@ class CRF(torch.nn.Module):
             torch.nn.Parameter(torch.tensor(matrix)) for matrix in start.matrices
         )
         self._settings = resolve(model, None, **parameters)
+        self._plan = MODELS[model].plan(self._settings.values, Facts())
         self._steps, self._value_range = relative_steps(spacing), value_range
         self.classes, self.model, self.iterations = classes, model, self._settings.iterations
 
     @torch.compiler.disable  # Its tracer cannot follow NumPy into compiled kernels.
     def forward(
-        self, images: torch.Tensor, scores: torch.Tensor, segments: Sequence[Any] | None = None
+        self, images: torch.Tensor, scores: torch.Tensor, segments: _Segments = None
     ) -> torch.Tensor:
         """Return the refined (B, L, H, W) logits. Their softmax is the marginals.
 
@@ -111,22 +117,16 @@ class CRF(torch.nn.Module):
             logits = unary + spatial @ _filter(q, smoothness) + bilateral @ _filter(q, appearance)
         return logits.unflatten(2, size)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write the matrices for ``refine --weights``, as ``.npz``, ``.pt`` or ``.pth``."""
-        suffix = Path(path).suffix.lower()
-        if suffix == ".npz":
-            as_weights(self.state_dict()).save(path)
-        elif suffix in (".pt", ".pth"):
-            torch.save(self.state_dict(), path)
-        else:
-            raise InputError(f"{path}: the name must end in .npz, .pt or .pth")
+        save_state(self.state_dict(), path)
 
     def extra_repr(self) -> str:
         values = {**self._settings.values, "iterations": self.iterations}
         settings = ", ".join(f"{name}={value:g}" for name, value in values.items())
         return f"{self.classes}, {self.model!r}, {settings}"
 
-    def _check(self, images: Any, scores: Any, segments: Sequence[Any] | None) -> None:
+    def _check(self, images: torch.Tensor, scores: torch.Tensor, segments: _Segments) -> None:
         axes = "H, W" if len(self._steps) == 2 else "D, H, W"
         if not (
             images.ndim == scores.ndim == 2 + len(self._steps)
@@ -142,28 +142,28 @@ class CRF(torch.nn.Module):
                 f"the images {tuple(images.shape)} have their bands last; use images.movedim(-1, 1)"
             )
         if segments is not None:
-            models.check_inputs(self.model, len(segments), has_weights=True, engine="numba")
+            MODELS[self.model].check_layers(len(segments))
             if any(len(layer) != len(images) for layer in segments):
                 raise InputError(f"each layer of segments must be a batch of {len(images)} maps")
 
-    def _mixtures(self, image: Any, segments: Sequence[Any] | None) -> tuple[_Mixture, _Mixture]:
+    def _mixtures(self, image: torch.Tensor, segments: _Segments) -> tuple[_Mixture, _Mixture]:
         """Return the filters that the spatial and the bilateral matrix act on."""
         pixels = np.moveaxis(as_array(image, "the image"), 0, -1)
         colors = as_colors(
             pixels, ndim=pixels.ndim - 1, value_range=self._value_range, bands_are_last=True
         )
-        if segments is None:
-            layers = [compute_layer(own, colors, self._steps) for own in models.LAYERS[self.model]]
-        else:
-            layers = [given_layer(layer, colors) for layer in segments]
-        lattice = Scene(colors, self._steps, layers).lattice
-        smoothness, appearance, superpixels = models.kernels(self._settings, len(layers))
-        extra = [(lattice(kernel), self._settings["segment_ratio"]) for kernel in superpixels]
-        return [(lattice(smoothness), 1.0)], [(lattice(appearance), 1.0), *extra]
+        layers = make_layers(self._plan.layers, segments, colors, self._steps)
+        scene = Scene(colors, self._steps, layers)
+
+        def mixture(matrix: int) -> _Mixture:
+            terms = (term for term in self._plan.terms if term.matrix == matrix)
+            return [(lattice_of(scene, t.kernel), normalization_of(t), t.weight) for t in terms]
+
+        return mixture(SPATIAL), mixture(BILATERAL)
 
 
 class _Filter(torch.autograd.Function):
-    """Row-normalised filtering of (B, L, N) values. It is linear: its gradient is its transpose."""
+    """Filtering of (B, L, N) values. It is linear: its gradient is its transpose."""
 
     @staticmethod
     def forward(
@@ -174,8 +174,8 @@ class _Filter(torch.autograd.Function):
         filtered = np.zeros(rows.shape, np.float32)
 
         def add_up(index: int) -> None:
-            for lattice, gain in mixtures[index]:
-                part = lattice.filter(rows[index], Normalization.AFTER, transpose)
+            for lattice, normalization, gain in mixtures[index]:
+                part = lattice.filter(rows[index], normalization, transpose)
                 filtered[index] += np.multiply(part, gain, out=part)
 
         in_threads(add_up, range(len(rows)), torch.get_num_threads())

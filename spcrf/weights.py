@@ -13,6 +13,7 @@ from spcrf._shared.arrays import as_array
 from spcrf._shared.errors import InputError
 from spcrf._shared.toml_files import check_format_version
 from spcrf._shared.torch_files import read_torch
+from spcrf._shared.typing import FilePath, Floats
 
 FORMAT_VERSION = 1
 NAMES = ("spatial_ker_weights", "bilateral_ker_weights", "compatibility_matrix")
@@ -26,9 +27,9 @@ class Weights:
     ``compatibility @ (spatial @ smoothed + bilateral @ filtered)`` to the logits.
     """
 
-    spatial: np.ndarray
-    bilateral: np.ndarray
-    compatibility: np.ndarray
+    spatial: Floats
+    bilateral: Floats
+    compatibility: Floats
 
     @classmethod
     def initial(cls, classes: int) -> "Weights":
@@ -37,7 +38,7 @@ class Weights:
         return cls(3 * identity, 5 * identity, identity)
 
     @property
-    def matrices(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def matrices(self) -> tuple[Floats, Floats, Floats]:
         """The matrices in the order of `NAMES`."""
         return self.spatial, self.bilateral, self.compatibility
 
@@ -48,14 +49,15 @@ class Weights:
                 "use weights trained with this network"
             )
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write an ``.npz`` file for ``--weights``."""
-        arrays: dict[str, Any] = dict(zip(NAMES, self.matrices, strict=True))
+        arrays = dict(zip(NAMES, self.matrices, strict=True))
         with Path(path).open("wb") as file:
-            np.savez(file, format_version=FORMAT_VERSION, **arrays)
+            np.savez(file, format_version=FORMAT_VERSION, **arrays)  # type: ignore[arg-type]
 
 
-WeightSource = Weights | Mapping[str, Any] | str | os.PathLike[str]
+State = Mapping[str, Any]  # Arrays or tensors by name, perhaps within other such mappings.
+WeightSource = Weights | State | FilePath
 
 
 def as_weights(source: WeightSource) -> Weights:
@@ -81,7 +83,20 @@ def as_weights(source: WeightSource) -> Weights:
         ) from error
 
 
-def _from_named(named: Mapping[str, Any]) -> Weights:
+def save_state(state: State, path: FilePath) -> None:
+    """Write a PyTorch layer's state dictionary in the format that the name asks for."""
+    import torch
+
+    suffix = Path(path).suffix.lower()
+    if suffix == ".npz":
+        as_weights(state).save(path)
+    elif suffix in (".pt", ".pth"):
+        torch.save(state, path)
+    else:
+        raise InputError(f"{path}: the name must end in .npz, .pt or .pth")
+
+
+def _from_named(named: State) -> Weights:
     if "format_version" in named:
         check_format_version(np.asarray(named["format_version"]).tolist(), FORMAT_VERSION)
     # Training scripts put the state dictionary beside the optimiser's, under one of these names.
@@ -106,12 +121,12 @@ def _from_named(named: Mapping[str, Any]) -> Weights:
     return Weights(spatial, bilateral, -compatibility if is_keras else compatibility)
 
 
-def _read_npz(path: Path) -> Mapping[str, Any]:
+def _read_npz(path: Path) -> State:
     with np.load(path) as archive:
         return dict(archive)
 
 
-def _read_keras(path: Path) -> Mapping[str, Any]:
+def _read_keras(path: Path) -> State:
     import h5py
 
     with h5py.File(path, "r") as file:
@@ -122,7 +137,7 @@ def _read_keras(path: Path) -> Mapping[str, Any]:
         return {f"{name}:0": file[key][()] for name, key in bare.items() if name.endswith(NAMES)}
 
 
-_READERS: dict[str, Callable[[Path], Mapping[str, Any]]] = {
+_READERS: dict[str, Callable[[Path], State]] = {
     ".npz": _read_npz,
     ".pth": read_torch,
     ".pt": read_torch,

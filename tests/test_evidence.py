@@ -10,9 +10,9 @@ from scipy.special import softmax
 import spcrf
 from spcrf._shared.colors import Colors
 from spcrf.engine import Accuracy, Lattice, Normalization, Term, Unary, evidence, mean_field
-from spcrf.engine.evidence import Evidence, timidity
-from spcrf.models import for_colorfulness
-from spcrf.parameters import resolve
+from spcrf.engine.evidence import Evidence
+from spcrf.refining import set_up
+from spcrf.refining.facts import MeasuredFacts
 from spcrf.scores import ScoreOptions, as_scores
 from tests.scenes import blobs, one_hot
 
@@ -46,7 +46,8 @@ def test_timid_scores_are_boosted_within_limits(lead, factor, kind):
     logits = lead * one_hot(blobs()[2], 3, confidence=1)
     values = logits if kind == "logits" else softmax(logits, axis=0)
     scores = as_scores(values, logits.shape[1:], ScoreOptions(scores_are=kind))
-    assert timidity(scores) == pytest.approx(factor, rel=1e-3)
+    plan = set_up("balanced").plan(MeasuredFacts(Colors(blobs()[0]), scores))
+    assert plan.before.boost == pytest.approx(factor, rel=1e-3)
 
 
 def test_a_patch_stays_only_if_its_label_is_confident_nearby():
@@ -102,8 +103,9 @@ def test_colour_terms_weigh_less_in_duller_images(tint, weight):
     image = np.full((8, 8, 3), 100)
     image[:, :4] += [tint, 0, -tint]
     image[:, 4:] += [20 - tint, 20, 20 + tint]
-    p = for_colorfulness(resolve(appearance_weight=5), Colors(np.uint8(image)).colorfulness())
-    assert p["appearance_weight"] == pytest.approx(weight)
+    facts = MeasuredFacts(Colors(np.uint8(image)), as_scores(blobs((8, 8))[1], (8, 8)))
+    _, appearance, *_ = set_up("balanced", appearance_weight=5).plan(facts).terms
+    assert appearance.weight == pytest.approx(weight)
 
 
 def test_the_default_sharpens_the_sample_data_more_than_densecrf():

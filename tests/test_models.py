@@ -6,14 +6,16 @@ import pytest
 from PIL import Image
 
 import spcrf
+from spcrf import models
 from spcrf.engine import Normalization
-from spcrf.models import LAYERS, POTTS_MODELS, TRAINED_MODELS
 from spcrf.parameters import MODELS
 from spcrf.weights import Weights
 from tests.engine import reference
 from tests.scenes import blobs
 
 IMAGE, LOGITS, TRUTH = blobs()
+LAYERS = {name: model.layers for name, model in models.MODELS.items()}
+POTTS_MODELS, TRAINED_MODELS = ("dense-potts", "dense-potts3"), ("crf-rnn", "crf-rnn-ho")
 SAMPLES = Path(__file__).parents[1] / "sample_data"
 
 

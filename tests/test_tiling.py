@@ -6,6 +6,7 @@ import pytest
 
 import spcrf
 from benchmarks.datasets import mosaic
+from spcrf.backends.numba import NumbaBackend
 from spcrf.refining import problem
 from spcrf.refining.tiling import peak_bytes, plan_tiles, tile_pixels
 from tests.scenes import blobs
@@ -104,15 +105,15 @@ def test_scores_are_read_by_window(limit_tiles):
 def test_a_failed_tile_waits_for_no_other(error, limit_tiles, monkeypatch):
     release, finished = threading.Event(), []
 
-    def infer(scene, *_):
-        if any(scene.origin):
+    def solve(backend, plan):
+        if any(backend.scene.origin):
             raise error
         release.wait(10)
-        finished.append(scene.origin)
+        finished.append(backend.scene.origin)
         raise error
 
     limit_tiles(500)
-    monkeypatch.setattr(problem, "_infer", infer)
+    monkeypatch.setattr(NumbaBackend, "solve", solve)
     with pytest.raises(error):
         spcrf.refine(*blobs()[:2], model="densecrf", threads=2)
     assert not finished

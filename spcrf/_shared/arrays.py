@@ -17,6 +17,22 @@ SLAB_ELEMENTS = 2**18
 LARGE_FILE_BYTES = 2**27
 
 
+class OnDevice:
+    """A tensor outside main memory. It shows its shape and type, and copies only what is sliced."""
+
+    def __init__(self, tensor: Any) -> None:
+        self.tensor, self.shape = tensor, tuple(tensor.shape)
+        self.dtype = as_array(tensor.new_empty(0, device="cpu"), "a tensor").dtype
+
+    def __getitem__(self, window: Window) -> np.ndarray:
+        return as_array(self.tensor[window], "a tensor")
+
+
+def inspect_array(values: Any, name: str) -> np.ndarray | OnDevice:
+    """Do what `as_array` does, but leave a GPU's tensor where it is."""
+    return as_array(values, name) if getattr(values, "is_cpu", True) else OnDevice(values)
+
+
 def as_array(values: Any, name: str) -> np.ndarray:
     """View an array, tensor or Pillow image as an array of real numbers. Torch is not imported."""
     if hasattr(values, "detach"):

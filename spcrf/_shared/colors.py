@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from spcrf._shared.arrays import Shape, Window, as_array, row_slabs
+from spcrf._shared.arrays import Shape, Window, as_array, inspect_array, row_slabs
 from spcrf._shared.errors import InputError
 from spcrf._shared.limits import check_pixels
+from spcrf._shared.typing import Bools, Bytes, Floats, ImageLike, ValueRange
 
 PERCENTILES = (0.5, 99.5)
 SAMPLE_VALUES = 2**21
@@ -24,6 +24,7 @@ FEWEST_BAND_LEVELS = 16
 # float16 holds k/255 to within 0.063 of a level.
 LEVEL_TOLERANCE = 0.07
 MOST_LEADING_BANDS = 16
+_CONVERTED_MODES = "P", "PA", "CMYK", "YCbCr", "HSV"  # Pillow's
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +39,8 @@ class Colors:
         False at nodata pixels; None when there are none.
     """
 
-    values: np.ndarray
-    valid: np.ndarray | None = None
+    values: Bytes
+    valid: Bools | None = None
 
     @property
     def shape(self) -> Shape:
@@ -51,7 +52,7 @@ class Colors:
         """The factor on colour distances that makes grey equal to three copies of it."""
         return math.sqrt(3 / self.values.shape[-1])
 
-    def principal_axes(self, count: int) -> np.ndarray:
+    def principal_axes(self, count: int) -> Floats:
         """Return the (B, count) orthonormal directions along which the colours vary most."""
         if self.valid is not None and not self.valid.any():
             return np.eye(self.values.shape[-1], count, dtype=np.float32)
@@ -74,11 +75,19 @@ class Colors:
         return Colors(np.ascontiguousarray(self.values[window]), valid)
 
 
+def image_shape(image: ImageLike | Colors, ndim: int = 2) -> Shape:
+    """Return the size that `as_colors` will find, without moving a tensor from its device."""
+    if isinstance(image, Colors):
+        return image.shape
+    outline = np.broadcast_to(0, inspect_array(image, "the image").shape)
+    return _bands_last(outline, ndim, is_known=False).shape[:-1]
+
+
 def as_colors(
-    image: Any,
+    image: ImageLike | Colors,
     *,
     ndim: int = 2,
-    value_range: Any = None,
+    value_range: ValueRange | None = None,
     bands: Sequence[int] | None = None,
     nodata: float | None = None,
     bands_are_last: bool = False,
@@ -110,12 +119,14 @@ def as_colors(
     """
     if isinstance(image, Colors):
         return image
-    if getattr(image, "mode", None) in ("P", "PA", "CMYK", "YCbCr", "HSV"):
+    if hasattr(image, "convert") and getattr(image, "mode", "") in _CONVERTED_MODES:
         image = image.convert("RGB")
     pixels = _bands_last(as_array(image, "the image"), ndim, bands_are_last)
     check_pixels(pixels.shape[:-1])
     chosen = _choose_bands(pixels, bands)
-    mask = _bands_last(image.mask, ndim, bands_are_last) if np.ma.is_masked(image) else None
+    mask = None
+    if isinstance(image, np.ma.MaskedArray) and np.ma.is_masked(image):
+        mask = _bands_last(np.ma.getmaskarray(image), ndim, bands_are_last)
     valid = _find_valid(pixels, chosen, nodata, mask)
     low: np.ndarray | float
     gain: np.ndarray | float
@@ -174,7 +185,7 @@ def _is_opaque(band: np.ndarray) -> bool:
     )
 
 
-def _unless_all(valid: np.ndarray) -> np.ndarray | None:
+def _unless_all(valid: Bools) -> np.ndarray | None:
     return None if valid.all() else np.ascontiguousarray(valid)
 
 
@@ -198,7 +209,7 @@ def _find_valid(
     return _unless_all(valid)
 
 
-def _stated_scale(value_range: Any, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _stated_scale(value_range: ValueRange, count: int) -> tuple[np.ndarray, np.ndarray]:
     try:
         low, high = np.broadcast_to(np.asarray(value_range, float), (count, 2)).T
     except (TypeError, ValueError):
@@ -212,7 +223,7 @@ def _stated_scale(value_range: Any, count: int) -> tuple[np.ndarray, np.ndarray]
 
 
 def _valid_pixels(
-    pixels: np.ndarray, chosen: slice | list[int], valid: np.ndarray | None
+    pixels: np.ndarray, chosen: slice | list[int], valid: Bools | None
 ) -> Iterator[np.ndarray]:
     """Yield the valid pixels in raster order, as (n, B) pieces."""
     for rows in row_slabs(pixels):
@@ -223,7 +234,7 @@ def _valid_pixels(
 
 
 def _measured_scale(
-    pixels: np.ndarray, chosen: slice | list[int], valid: np.ndarray | None
+    pixels: np.ndarray, chosen: slice | list[int], valid: Bools | None
 ) -> tuple[np.ndarray | float, np.ndarray | float]:
     """Return the value that becomes 0, and the gain."""
     gains = {"b": (255.0,), "f": (255.0, 1.0)}.get(pixels.dtype.kind, (1.0, 1 / 257))
@@ -245,7 +256,7 @@ def _measured_scale(
     return low, np.maximum(255 / spans.max(), FEWEST_BAND_LEVELS / spans)
 
 
-def _sample(pixels: np.ndarray, chosen: slice | list[int], valid: np.ndarray | None) -> np.ndarray:
+def _sample(pixels: np.ndarray, chosen: slice | list[int], valid: Bools | None) -> np.ndarray:
     """Return (n, B) evenly spread valid pixels. A nodata frame does not change which they are."""
     total = math.prod(pixels.shape[:-1]) if valid is None else int(np.count_nonzero(valid))
     step, seen, pieces = (total * pixels.shape[-1] // SAMPLE_VALUES) | 1, 0, []
@@ -266,7 +277,7 @@ def _is_8_bit(piece: np.ndarray, gain: float) -> bool:
 def _rescale(
     pixels: np.ndarray,
     chosen: slice | list[int],
-    valid: np.ndarray | None,
+    valid: Bools | None,
     low: np.ndarray | float,
     gain: np.ndarray | float,
 ) -> np.ndarray:

@@ -8,6 +8,7 @@ from spcrf._shared.errors import InputError, OpenQuestion
 
 MAX_PIXELS = 2**30
 MAX_CLASSES = 4096
+PROBABILITY_FLOOR = 1e-5  # Smaller probabilities count as this much.
 
 
 def check_pixels(shape: Sequence[int]) -> None:

@@ -1,22 +1,5 @@
 """Dense CRF inference: permutohedral lattices and the one mean-field loop that uses them."""
 
-from spcrf.engine.cliques import Cliques, Segments
-from spcrf.engine.inference import Accuracy, mean_field
-from spcrf.engine.lattice import Lattice, Normalization
-from spcrf.engine.marginals import Marginals
-from spcrf.engine.memo import Memo
-from spcrf.engine.terms import Term
-from spcrf.engine.unary import Unary
+import lazy_loader
 
-__all__ = [
-    "Accuracy",
-    "Cliques",
-    "Lattice",
-    "Marginals",
-    "Memo",
-    "Normalization",
-    "Segments",
-    "Term",
-    "Unary",
-    "mean_field",
-]
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

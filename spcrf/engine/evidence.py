@@ -1,24 +1,18 @@
-"""How the default model reads the network's scores, before mean field. See docs/accuracy.md."""
+"""A plan's `Reweighing` of the network's scores, before mean field. See docs/accuracy.md."""
 
 import functools
-import math
 from typing import Any
 
 import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import kernel
-from spcrf.engine import Lattice, Normalization, Unary, chunks
+from spcrf.engine import chunks
 from spcrf.engine.chunks import load_block, prefetch_ahead
+from spcrf.engine.lattice import Lattice, Normalization
 from spcrf.engine.layout import BLOCK
 from spcrf.engine.memory import aligned
-from spcrf.engine.unary import PROBABILITY_FLOOR
-from spcrf.scores import Scores
-
-# A trained network's best label leads by about this many logits, where it is surest.
-_USUAL_LEAD = 10.0
-_MAX_BOOST = 4.0
-_SAMPLE_PIXELS = 4096
+from spcrf.engine.unary import Unary
 
 # A label is ruled out unless it somewhere has these odds against the best one. Softening would
 # otherwise hand much of each pixel's probability to classes that are not in the picture.
@@ -36,20 +30,6 @@ _UNDOUBTED_WEIGHT = 4.0
 _DOUBT_LANES = chunks.fitting_lanes(1)  # Doubt is filtered as a chunk, the same in every lane.
 
 
-def timidity(scores: Scores) -> float:
-    """Return the factor, 1 or more, that makes a whole image's logits as bold as is usual."""
-    size = scores.shape[1:]
-    step = math.ceil((math.prod(size) / _SAMPLE_PIXELS) ** (1 / len(size)))
-    sample = scores[(slice(None), *(slice(0, side, step) for side in size))]
-    second, best = np.sort(sample.reshape(len(sample), -1), axis=0)[-2:]
-    if scores.kind != "logits":
-        second, best = np.log(np.maximum([second, best], PROBABILITY_FLOOR))
-    leads = (best - second)[best > second]  # Nodata pixels are ties.
-    # Rounding lets a crop or another resolution of the same scores usually get the same factor.
-    lead = round(float(np.percentile(leads, 99))) if leads.size else 0
-    return max(1.0, _USUAL_LEAD / max(lead, _USUAL_LEAD / _MAX_BOOST))
-
-
 class Evidence(Unary):
     """Scores that are softened near their own doubts, and favour labels with support nearby.
 
@@ -59,7 +39,7 @@ class Evidence(Unary):
     nearby : Lattice
         The position-only kernel that weighs a pixel's neighbourhood.
     boost : float
-        Multiplies the logits first; see `timidity`.
+        Multiplies the logits first.
     score_weight : float
         Multiplies them where some nearby pixels are in doubt.
     support_weight : float

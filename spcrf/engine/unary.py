@@ -12,11 +12,10 @@ import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import inline, kernel
+from spcrf._shared.limits import PROBABILITY_FLOOR
 from spcrf.engine import chunks
 from spcrf.engine.chunks import rows_to_block
 from spcrf.engine.layout import BLOCK, plane, planes
-
-PROBABILITY_FLOOR = 1e-5
 
 
 class Unary:

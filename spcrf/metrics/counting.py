@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from spcrf._shared.checks import as_number
 from spcrf._shared.errors import InputError, OpenQuestion
+from spcrf._shared.typing import ImageLike
 from spcrf.metrics.bands import label_boundary, rim, within
 from spcrf.metrics.contours import match_contours
 from spcrf.metrics.figures import BASIC_FIGURES, CONTOUR, RIM, WHOLE, Zone, find_figure
@@ -72,7 +73,7 @@ class Scorer:
         self.two_tone = two_tone
         self._label_map = None if label_map is None else LabelMap(label_map, void)
 
-    def prepare(self, truth: ArrayLike) -> Truth:
+    def prepare(self, truth: ImageLike) -> Truth:
         """Check a true mask, translate its ids and find its bands."""
         labels = as_labels(truth)
         if self.two_tone:

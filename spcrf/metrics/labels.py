@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from spcrf._shared.arrays import as_array
 from spcrf._shared.errors import InputError, OpenQuestion
+from spcrf._shared.typing import ImageLike
 
 UNLABELLED = -1
 LARGEST_ID = 65535
@@ -18,7 +18,7 @@ def void_for(classes: int | None) -> int:
     return 255 if classes is None or classes <= 255 else LARGEST_ID
 
 
-def as_labels(mask: ArrayLike) -> np.ndarray:
+def as_labels(mask: ImageLike) -> np.ndarray:
     """Return a mask as C-ordered integers with one to three axes, or refuse it.
 
     Every negative id, such as PyTorch's ignore index of -100, becomes `UNLABELLED`.

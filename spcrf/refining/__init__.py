@@ -1,1 +1,7 @@
-"""From an image and its scores to a result: the public call, and its tiles."""
+"""From an image and its scores to a result. Batches `set_up` once, and solve a `Problem` each."""
+
+from spcrf.refining.problem import Problem
+from spcrf.refining.setup import Setup, set_up
+from spcrf.refining.tiling import peak_bytes
+
+__all__ = ["Problem", "Setup", "peak_bytes", "set_up"]

@@ -2,149 +2,123 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from spcrf import models
 from spcrf._shared.arrays import Window
 from spcrf._shared.colors import Colors
 from spcrf._shared.threads import in_threads
-from spcrf.backends.pydensecrf import pydensecrf_mean_field
-from spcrf.engine import Marginals, Memo, Unary, mean_field
-from spcrf.engine.evidence import Evidence, timidity
+from spcrf._shared.typing import ImageLike
+from spcrf.backends import BACKENDS
+from spcrf.backends.backend import Backend, Solution
+from spcrf.backends.scene import Scene
+from spcrf.models.plans import Layer, Plan
 from spcrf.parameters import Parameters
+from spcrf.refining.facts import MeasuredFacts
+from spcrf.refining.layers import make_layers
 from spcrf.refining.result import Canvas, Refinement
-from spcrf.refining.scene import Scene, compute_layer, given_layer
+from spcrf.refining.setup import Setup
 from spcrf.refining.tiling import Tile, plan_tiles, tile_pixels
 from spcrf.scores import Scores
-from spcrf.weights import Weights
 
 # With more marginals than this, a tiled image computes them again if they are asked for.
 _KEPT_MARGINALS = 2**24
 
 
 class Problem:
-    """Checked inputs for one model, to be solved once or, by one thread, with many parameters.
+    """Inputs that pass `setup.check`, to be solved once or, by one thread, with many parameters.
 
-    Segments are computed once. An image that needs no tiles also keeps its lattices and, if it
-    is to be solved `often`, what a change of weights leaves the same.
+    Segments last for as long as the plans name the same ones. An image that needs no tiles also
+    keeps its backend, and tells it whether it is to be solved `often`.
     """
 
     def __init__(
         self,
-        model: str,
+        setup: Setup,
         colors: Colors,
         scores: Scores,
         steps: tuple[float, ...] = (1.0, 1.0),
-        segments: Sequence[Any] | None = None,
-        weights: Weights | None = None,
+        segments: Sequence[ImageLike] | None = None,
         threads: int = 1,
         often: bool = False,
     ) -> None:
-        if segments is None:
-            models.check_own_layers(model, colors.shape)
-            compute = functools.partial(compute_layer, colors=colors, steps=steps)
-            layers = in_threads(compute, models.LAYERS[model], threads)
-        else:
-            layers = [given_layer(layer, colors) for layer in segments]
-        self.scene = Scene(colors, steps, layers)
-        self.scores, self.threads = scores.within(colors.valid), threads
-        self._weights = weights
+        self.scene, self.scores = Scene(colors, steps), scores.within(colors.valid)
+        self._setup, self._segments, self._threads, self._often = setup, segments, threads, often
+        given_layers = None if segments is None else len(segments)
+        self._facts = MeasuredFacts(colors, self.scores, given_layers)
         self._canvas = Canvas(colors.shape, colors.valid, scores.ids, scores.classes)
         self._box = _valid_box(colors)
-        self._whole: tuple[Scene, Unary] | None = None
-        # One memo at a time, for one way of reading the scores.
-        self._memo_for = functools.lru_cache(1)(lambda _: Memo() if often else None)
+        self._layers: Sequence[Layer] | None = None
+        self._whole: Backend | None = None
 
     def solve(
-        self, p: Parameters, engine: str = "numba", out: np.ndarray | None = None
+        self, parameters: Parameters | None = None, out: np.ndarray | None = None
     ) -> Refinement:
-        """Refine with these parameters. `out`, of shape (C, *shape), receives the marginals."""
-        if not self.scores.from_network:
-            p = models.for_weak_scores(p)
-        weighs_evidence = p.model == "balanced" and p.iterations and self.scores.from_network
-        if weighs_evidence:
-            p = models.for_colorfulness(p, self._colorfulness)
-            boost = self._boost
-        canvas, terms = self._canvas, self._terms(p)
-        tiles = self._tiles(terms)
+        """Refine with the setup's parameters or others. (C, *shape) `out` gets the marginals."""
+        setup = replace(self._setup, parameters=parameters or self._setup.parameters)
+        plan = setup.plan(self._facts)
+        result = self.infer(plan, out)
+        return plan.after(result, self.scene.colors, self.scores) if plan.after else result
+
+    def infer(self, plan: Plan, out: np.ndarray | None = None) -> Refinement:
+        """Solve a plan's CRF, without its step `after`."""
+        if plan.layers != self._layers:
+            colors, steps = self.scene.colors, self.scene.steps
+            layers = make_layers(plan.layers, self._segments, colors, steps, self._threads)
+            self.scene, self._layers = replace(self.scene, layers=layers), plan.layers
+            self.release()
+        canvas, tiles = self._canvas, self._tiles(plan)
         labels = canvas.blank_labels()
         if out is not None:
             canvas.clear(out)
         is_small = len(canvas.ids) * labels.size <= _KEPT_MARGINALS
         keeps_marginals = out is None and (len(tiles) == 1 or is_small)
-        kept: list[tuple[Tile, Marginals]] = []
+        kept: list[tuple[Tile, Solution]] = []
 
         def solve_tile(tile: Tile) -> None:
-            scene, unary = self._whole or self._inputs(tile.window)
-            if len(tiles) == 1:
-                self._whole = scene, unary
-            reading = None
-            if weighs_evidence:
-                nearby = scene.lattice(models.support_kernel(p))
-                reading = nearby, boost, p["score_weight"], p["support_weight"]
-                unary = Evidence(unary, *reading)
-            memo = self._memo_for(reading) if len(tiles) == 1 else None
-            marginals = _infer(scene, unary, terms, p, engine, memo)
-            canvas.paste_labels(tile, marginals, labels)
+            solution = self._backend(tile.window).solve(plan)
+            canvas.paste_labels(tile, solution, labels)
             if out is not None:
-                canvas.paste_probabilities(tile, marginals, out)
+                canvas.paste_probabilities(tile, solution, out)
             if keeps_marginals:
-                kept.append((tile, marginals))
+                kept.append((tile, solution))
 
         def solve_again() -> np.ndarray:
-            return self.solve(p, engine, canvas.blank_probabilities()).probabilities
+            return self.infer(plan, canvas.blank_probabilities()).probabilities
 
-        in_threads(solve_tile, tiles, self.threads)
+        in_threads(solve_tile, tiles, self._threads)
         result = functools.partial(Refinement, labels, canvas.valid, canvas.classes)
         if out is not None:
             return result(lambda: out)
         return result(functools.partial(canvas.assemble, kept) if keeps_marginals else solve_again)
 
-    @functools.cached_property
-    def _colorfulness(self) -> int:
-        return self.scene.colors.colorfulness()
+    @property
+    def nbytes(self) -> int:
+        """The memory that stays after `release`."""
+        inputs = self.scene.colors.values, self.scores.source.array, *(self._segments or ())
+        return sum(getattr(array, "nbytes", 0) for array in (*inputs, *self.scene.layers))
 
-    @functools.cached_property
-    def _boost(self) -> float:
-        return timidity(self.scores)
+    def release(self) -> None:
+        """Free what the backend has built, and keep the segments."""
+        self._whole = None
 
-    def _terms(self, p: Parameters) -> list[models.Pairwise]:
-        if not p.iterations:
-            return []
-        present = np.ix_(self.scores.ids, self.scores.ids)
-        return [
-            term._replace(weight=np.asarray(term.weight)[present]) if np.ndim(term.weight) else term
-            for term in models.pairwise_terms(p, len(self.scene.layers), self._weights)
-        ]
-
-    def _tiles(self, terms: Sequence[models.Pairwise]) -> list[Tile]:
+    def _tiles(self, plan: Plan) -> list[Tile]:
         if not self._box:
             return []
-        widest = max((term.kernel.sigma for term in terms), default=1)
+        widest = max((term.kernel.sigma for term in plan.active_terms), default=1)
         bands = self.scene.colors.values.shape[-1]
         limit = tile_pixels(len(self._box), len(self.scores.ids), bands, self.scores.are_scribbles)
         return plan_tiles(self._box, limit, [widest / step for step in self.scene.steps])
 
-    def _inputs(self, window: Window) -> tuple[Scene, Unary]:
+    def _backend(self, window: Window) -> Backend:
         origin = tuple(part.start - box.start for part, box in zip(window, self._box, strict=True))
-        unary = Unary(self.scores, self.scores.covered, window, self.scores.kind != "logits")
-        return self.scene.crop(window, origin), unary
-
-
-def _infer(
-    scene: Scene,
-    unary: Unary,
-    terms: Sequence[models.Pairwise],
-    p: Parameters,
-    engine: str,
-    memo: Memo | None,
-) -> Marginals:
-    if engine == "pydensecrf":
-        return pydensecrf_mean_field(unary, scene, terms, p.iterations)
-    built = [scene.term(term) for term in terms]
-    return mean_field(unary, built, p.iterations, cliques=scene.cliques(p), memo=memo)
+        make = BACKENDS[self._setup.engine]
+        if window != self._box:
+            return make(self.scene.crop(window, origin), self.scores, window)
+        if self._whole is None:
+            self._whole = make(self.scene.crop(window, origin), self.scores, window, self._often)
+        return self._whole
 
 
 def _valid_box(colors: Colors) -> Window:

@@ -1,35 +1,36 @@
 """`spcrf.refine`: the one call from an image and its scores to sharper labels."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from spcrf import models
 from spcrf._shared.arrays import relative_steps
-from spcrf._shared.colors import as_colors
+from spcrf._shared.colors import Colors, as_colors, image_shape
 from spcrf._shared.errors import InputError
 from spcrf._shared.threads import as_threads
-from spcrf.parameters import ParameterSource, resolve
+from spcrf._shared.typing import ImageLike, ScoresLike, ValueRange
+from spcrf.backends import DEFAULT_BACKEND
+from spcrf.parameters import ParameterSource
 from spcrf.refining.problem import Problem
 from spcrf.refining.result import Refinement
+from spcrf.refining.setup import set_up
 from spcrf.scores import ScoreOptions, as_scores
-from spcrf.weights import WeightSource, as_weights
+from spcrf.weights import WeightSource
 
 
 def refine(
-    image: Any,
-    scores: Any,
+    image: ImageLike | Colors,
+    scores: ScoresLike,
     *,
     model: str | None = None,
-    segments: Sequence[Any] | None = None,
+    segments: Sequence[ImageLike] | ImageLike | None = None,
     params: ParameterSource | None = None,
     weights: WeightSource | None = None,
-    engine: str = "numba",
+    engine: str = DEFAULT_BACKEND,
     threads: int = 1,
     out: np.ndarray | None = None,
     spacing: Sequence[float] | None = None,
-    value_range: Any = None,
+    value_range: ValueRange | None = None,
     bands: Sequence[int] | None = None,
     nodata: float | None = None,
     scores_are: str | None = None,
@@ -93,25 +94,21 @@ def refine(
     InputError
         With the cause and the remedy, for any input that cannot be used or is ambiguous.
     """
-    settled = resolve(model, params, **parameters)
-    threads = as_threads(threads)
-    if segments is not None and not isinstance(segments, Sequence):
-        segments = [segments]
-    layers = None if segments is None else len(segments)
-    models.check_inputs(settled.model, layers, weights is not None, engine)
-    matrices = None if weights is None else as_weights(weights)
+    layers = [segments] if segments is not None and not isinstance(segments, Sequence) else segments
+    count = None if layers is None else len(layers)
+    setup = set_up(model, params, weights, engine, count, **parameters)
+    threads, steps = as_threads(threads), relative_steps(spacing)
     options = ScoreOptions(
         scores_are, class_axis, fit, confidence, unknown, class_count, background, background_power
     )
-    steps = relative_steps(spacing)
-    colors = as_colors(image, ndim=len(steps), value_range=value_range, bands=bands, nodata=nodata)
-    checked = as_scores(scores, colors.shape, options)
-    if matrices is not None:
-        matrices.check_classes(checked.classes)
-    shape = (checked.classes, *colors.shape)
+    # The inputs are inspected where they are, and converted only once all of them fit.
+    size = image_shape(image, len(steps))
+    checked = as_scores(scores, size, options)
+    setup.check(size, checked.classes, count)
+    shape = (checked.classes, *size)
     if out is not None and (out.shape != shape or out.dtype.kind != "f"):
         raise InputError(f"`out=` must be floats of shape {shape}, not {out.dtype} of {out.shape}")
     if isinstance(out, np.ndarray) and not out.flags.writeable:
         raise InputError("`out=` is read-only; open it for writing")
-    problem = Problem(settled.model, colors, checked, steps, segments, matrices, threads)
-    return problem.solve(settled, engine, out)
+    colors = as_colors(image, ndim=len(steps), value_range=value_range, bands=bands, nodata=nodata)
+    return Problem(setup, colors, checked, steps, layers, threads).solve(out=out)

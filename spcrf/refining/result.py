@@ -3,12 +3,12 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
 from spcrf._shared.arrays import release_pages, row_slabs
-from spcrf.engine import Marginals
+from spcrf._shared.typing import Bools, Integers
+from spcrf.backends.backend import Solution
 from spcrf.refining.tiling import Tile
 
 
@@ -25,8 +25,8 @@ class Refinement:
     classes : int
     """
 
-    labels: np.ndarray
-    valid: np.ndarray | None
+    labels: Integers
+    valid: Bools | None
     classes: int
     _probabilities: Callable[[], np.ndarray] = field(repr=False)
 
@@ -42,7 +42,7 @@ class Refinement:
         self._probabilities = functools.partial(np.asanyarray, probabilities)
         return probabilities
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         """Let a result cross to another process without the scores and lattices behind it."""
         self.probabilities  # noqa: B018
         return vars(self)
@@ -53,8 +53,8 @@ class Canvas:
     """The whole image, onto which tiles are pasted. `ids` is the class of each solved plane."""
 
     shape: tuple[int, ...]
-    valid: np.ndarray | None
-    ids: np.ndarray
+    valid: Bools | None
+    ids: Integers
     classes: int
 
     @property
@@ -66,11 +66,12 @@ class Canvas:
         dtype = np.min_scalar_type(self.classes - 1 if self.valid is None else self.classes)
         return np.full(self.shape, np.iinfo(dtype).max, dtype)
 
-    def paste_labels(self, tile: Tile, marginals: Marginals, labels: np.ndarray) -> None:
-        found = marginals.labels[tile.core_in_window]
+    def paste_labels(self, tile: Tile, solution: Solution, labels: Integers) -> None:
+        found = solution.labels[tile.core_in_window]
         if not self._has_every_class:
             found = self.ids.astype(labels.dtype)[found]
-        np.copyto(labels[tile.core], found, where=self.valid is None or self.valid[tile.core])
+        where = self.valid is None or self.valid[tile.core]
+        np.copyto(labels[tile.core], found, "unsafe", where)
 
     def clear(self, probabilities: np.ndarray) -> None:
         """Zero a caller's array, if tiles will not cover all of it."""
@@ -80,20 +81,20 @@ class Canvas:
                     plane[rows] = 0
                 release_pages(probabilities)
 
-    def paste_probabilities(self, tile: Tile, marginals: Marginals, out: np.ndarray) -> None:
+    def paste_probabilities(self, tile: Tile, solution: Solution, out: np.ndarray) -> None:
         where = self.valid is None or self.valid[tile.core]
-        for label, plane in zip(self.ids, marginals.probabilities, strict=True):
+        for label, plane in zip(self.ids, solution.probabilities, strict=True):
             np.copyto(out[label][tile.core], plane[tile.core_in_window], where=where)
             release_pages(out)
 
     def blank_probabilities(self) -> np.ndarray:
         return np.zeros((self.classes, *self.shape), np.float32)
 
-    def assemble(self, solved: Sequence[tuple[Tile, Marginals]]) -> np.ndarray:
+    def assemble(self, solved: Sequence[tuple[Tile, Solution]]) -> np.ndarray:
         """Return the whole image's probabilities, from those of all its tiles."""
         if len(solved) == 1 and self.valid is None and self._has_every_class:
             return solved[0][1].probabilities
         out = self.blank_probabilities()
-        for tile, marginals in solved:
-            self.paste_probabilities(tile, marginals, out)
+        for tile, solution in solved:
+            self.paste_probabilities(tile, solution, out)
         return out

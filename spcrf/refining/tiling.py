@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from spcrf._shared.arrays import Shape, Window
+from spcrf.backends.scene import MOST_BANDS
 
 # Roughly what a pixel of a tile takes: for the lattices, more for each band past three, and for
 # each class that is not dropped.
@@ -18,9 +19,6 @@ _PHOTOGRAPH_PIXELS = 640 * 640
 _MARGIN_SIGMAS = 1.5
 _AWKWARD_COUNTS = (3, 5)  # So many tiles would leave one of two cores idle for long.
 _HEADROOM = 1.5  # For models with more lattices, and noisy images, whose lattices are larger.
-
-MOST_BANDS = 8
-"""A lattice grows with the square of its bands, so more are reduced to principal components."""
 
 
 class Tile(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from spcrf._shared.arrays import Shape, Window, as_array, size_text
+from spcrf._shared.arrays import Shape, Window, inspect_array, size_text
 from spcrf._shared.errors import InputError, OpenQuestion
 from spcrf._shared.limits import check_classes, check_pixels
 from spcrf.scores import kinds
@@ -109,7 +109,7 @@ def as_scores(
 
     is_palette = getattr(scores, "mode", None) == "P"
     if not _reads_windows(scores):
-        scores = as_array(scores, "the scores")
+        scores = inspect_array(scores, "the scores")
     source = arrange(scores, image, options.class_axis, options.fit, batch.class_axis)
     check_classes(source.shape[0])
     covered = covered_shape(source.shape[1:], image, options.fit)

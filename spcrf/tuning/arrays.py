@@ -3,27 +3,30 @@
 import dataclasses
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
-from spcrf import models
 from spcrf._shared.arrays import relative_steps
 from spcrf._shared.colors import as_colors
 from spcrf._shared.errors import InputError
 from spcrf._shared.threads import as_threads
+from spcrf._shared.typing import ImageLike, ScoresLike
 from spcrf.metrics import make_scorer
 from spcrf.metrics.evaluation import Void
 from spcrf.metrics.labels import as_labels
-from spcrf.parameters import ParameterSource, resolve
+from spcrf.parameters import ParameterSource
+from spcrf.refining import set_up
 from spcrf.scores import Decision, ScoreOptions, as_scores, decide
 from spcrf.tuning.trials import Sample
 from spcrf.tuning.tuner import DEFAULT_BUDGET, Tuner, Tuning, check_sample, common_classes
-from spcrf.weights import WeightSource, as_weights
+from spcrf.weights import WeightSource
+
+T = TypeVar("T")
 
 
 def tune(
-    images: Sequence[Any],
-    scores: Sequence[Any],
-    truths: Sequence[Any],
+    images: Sequence[ImageLike],
+    scores: Sequence[ScoresLike],
+    truths: Sequence[ImageLike],
     *,
     model: str | None = None,
     params: ParameterSource | None = None,
@@ -34,7 +37,7 @@ def tune(
     classes: int | None = None,
     label_map: Mapping[int, int] | None = None,
     mean_over: str = "truth",
-    segments: Sequence[Sequence[Any]] | None = None,
+    segments: Sequence[Sequence[ImageLike]] | None = None,
     weights: WeightSource | None = None,
     threads: int = 1,
     progress: Callable[[], object] = lambda: None,
@@ -79,9 +82,8 @@ def tune(
     color_options = take("value_range", "bands", "nodata")
     score_options = ScoreOptions(**take(*(f.name for f in dataclasses.fields(ScoreOptions))))
     threads = as_threads(threads)
-    start = resolve(model, params, **options)
-    matrices = None if weights is None else as_weights(weights)
-    tuner = Tuner(start, metric, budget, fixed, mean_over, matrices)
+    setup = set_up(model, params, weights, **options)
+    tuner = Tuner(setup, metric, budget, fixed, mean_over)
     lengths = [len(each) for each in (images, scores, truths, segments) if each is not None]
     if len(set(lengths)) > 1:
         raise InputError(f"there must be as many scores and truths as images, not {lengths}")
@@ -94,19 +96,17 @@ def tune(
         layers = None if segments is None else segments[index]
         return Sample(colors, checked, as_labels(truths[index]), steps, layers)
 
-    def for_each(function: Callable[[int], Any]) -> Iterator[Any]:
+    def for_each(function: Callable[[int], T]) -> Iterator[T]:
         for index in range(len(images)):
             try:
                 yield function(index)
             except InputError as error:
                 raise InputError(f"image {index}: {error}") from None
 
-    for layers in [None] if segments is None else map(len, segments):
-        models.check_inputs(start.model, layers, weights is not None, "numba")
     with suppress(InputError):  # raised again below, with its image's number
         decision = decide(lambda index: load(index).scores, range(len(images)))
     # Every image is read once now, so that none can fail an hour into the search.
-    shown = common_classes(for_each(lambda index: check_sample(load(index), matrices)))
+    shown = common_classes(for_each(lambda index: check_sample(load(index), setup)))
     scorer = make_scorer(
         for_each(lambda index: as_labels(truths[index])),
         void=void,

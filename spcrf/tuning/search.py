@@ -15,7 +15,6 @@ STEPS = (2.0, 1.4, 1.2)
 MIN_GAIN = 0.05
 # Beyond this factor from both the start and the default, values overfit and run slowly.
 MAX_FACTOR = 8
-SEGMENT_GRID = {"segment_sigma": (10, 30, 60, 120), "segment_ratio": (0.25, 0.5, 1.0)}
 
 Move = Mapping[str, float]  # a factor for each of some parameters
 
@@ -37,7 +36,7 @@ class Search:
         free = (
             name for name in start.values if PARAMETERS[name].type is float and name not in fixed
         )
-        self._free = sorted(free, key=lambda name: name.endswith("_sigma"))
+        self._free = sorted(free, key=lambda name: PARAMETERS[name].role == "width")
 
     def run(self) -> Parameters:
         """Return the best parameters found."""
@@ -55,7 +54,7 @@ class Search:
     def _explore(self, step: float) -> bool:
         """Move each value alone, then the helpful moves together. Return whether anything won."""
         centre = self.best
-        weights = [name for name in self._free if name.endswith("_weight")]
+        weights = [name for name in self._free if PARAMETERS[name].role == "weight"]
         directions = [weights, *([name] for name in self._free)]
         pairs = [[dict.fromkeys(names, f) for f in (step, 1 / step)] for names in directions]
         self._try([centre, *(self._moved(centre, move) for pair in pairs for move in pair)])
@@ -71,8 +70,8 @@ class Search:
         return self.best != centre
 
     def _grid(self) -> Iterable[Parameters]:
-        """The superpixel paper's search, over the two parameters that its terms add."""
-        grid = {name: values for name, values in SEGMENT_GRID.items() if name in self._free}
+        names = [name for name in self.start.values if name in self._free]
+        grid = {name: PARAMETERS[name].grid for name in names if PARAMETERS[name].grid}
         for values in itertools.product(*grid.values()):
             yield self.best.replace(**dict(zip(grid, values, strict=True)))
 

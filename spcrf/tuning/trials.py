@@ -1,23 +1,19 @@
 """Score many sets of parameters on labelled images, without doing any work twice."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from spcrf._shared.colors import Colors
 from spcrf._shared.threads import in_threads
+from spcrf._shared.typing import ImageLike
 from spcrf.metrics import Counts, Scorer, Truth
 from spcrf.parameters import Parameters
+from spcrf.refining import Problem, Setup
 from spcrf.scores import Scores
-from spcrf.weights import Weights
-
-if TYPE_CHECKING:
-    from spcrf.refining.problem import Problem
 
 KEPT_BYTES = 2**31
 
@@ -29,7 +25,7 @@ class Sample(NamedTuple):
     scores: Scores
     truth: np.ndarray
     steps: tuple[float, ...] = (1.0, 1.0)
-    segments: Sequence[Any] | None = None
+    segments: Sequence[ImageLike] | None = None
 
 
 class Trials:
@@ -42,16 +38,16 @@ class Trials:
 
     def __init__(
         self,
+        setup: Setup,
         load: Callable[[int], Sample],
         scorer: Scorer,
-        weights: Weights | None = None,
         jobs: int = 1,
         kept_bytes: int = KEPT_BYTES,
         on_trial: Callable[[], object] = lambda: None,
     ) -> None:
-        self._load, self._scorer, self._weights = load, scorer, weights
+        self._setup, self._load, self._scorer = setup, load, scorer
         self._jobs, self._on_trial = jobs, on_trial
-        self._kept: dict[int, tuple[Sample, Truth]] = {}
+        self._kept: dict[int, tuple[Problem, Truth]] = {}
         self._free_bytes = kept_bytes
         self._lock = threading.Lock()
 
@@ -61,27 +57,24 @@ class Trials:
         return [list(counts) for counts in zip(*by_image, strict=True)]
 
     def _run_image(self, candidates: Sequence[Parameters], index: int) -> list[Counts]:
-        problem, truth = self._open(index, candidates[0].model)
+        problem, truth = self._kept.get(index) or self._open(index)
         counts = []
         for parameters in candidates:
             counts.append(self._scorer.count(problem.solve(parameters).labels, truth))
             with self._lock:
                 self._on_trial()
+        problem.release()
+        self._keep(index, problem, truth)
         return counts
 
-    def _open(self, index: int, model: str) -> tuple[Problem, Truth]:
-        from spcrf.refining.problem import Problem
+    def _open(self, index: int) -> tuple[Problem, Truth]:
+        colors, scores, labels, steps, segments = self._load(index)
+        problem = Problem(self._setup, colors, scores, steps, segments, often=True)
+        return problem, self._scorer.prepare(labels)
 
-        sample, truth = self._kept.get(index) or (self._load(index), None)
-        colors, scores, labels, steps, segments = sample
-        problem = Problem(model, colors, scores, steps, segments, self._weights, often=True)
-        if truth is None:
-            truth = self._scorer.prepare(labels)
-            arrays = scores.source.array, labels, truth.labels, *truth.bands.values()
-            images = colors.values, *problem.scene.layers
-            size = sum(getattr(array, "nbytes", 0) for array in (*images, *arrays))
-            with self._lock:
-                if size <= self._free_bytes:
-                    self._free_bytes -= size
-                    self._kept[index] = sample._replace(segments=problem.scene.layers), truth
-        return problem, truth
+    def _keep(self, index: int, problem: Problem, truth: Truth) -> None:
+        size = problem.nbytes + sum(array.nbytes for array in (truth.labels, *truth.bands.values()))
+        with self._lock:
+            if index not in self._kept and size <= self._free_bytes:
+                self._free_bytes -= size
+                self._kept[index] = problem, truth

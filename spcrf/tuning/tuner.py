@@ -1,7 +1,6 @@
 """Search on one half of the images, and let the other half decide."""
 
 import math
-import os
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +10,13 @@ import numpy as np
 from spcrf._shared.arrays import size_text, slabs
 from spcrf._shared.checks import as_number
 from spcrf._shared.errors import InputError
+from spcrf._shared.typing import FilePath
 from spcrf.metrics import FIGURES, Difference, Evaluation, Scorer, compare
 from spcrf.metrics.figures import check_mean_rule, find_figure
 from spcrf.parameters import Parameters
+from spcrf.refining import Setup
 from spcrf.tuning.search import Search
 from spcrf.tuning.trials import Sample, Trials
-from spcrf.weights import Weights
 
 DEFAULT_BUDGET = 100
 MAX_BUDGET = 100_000
@@ -70,7 +70,7 @@ class Tuning:
             f"{self.start_score:.2f}; spcrf tune {outcome}.\n{self.parameters.to_toml()}"
         )
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write the parameter file that `refine` reads."""
         Path(path).write_text(self.to_toml(), encoding="utf-8")
 
@@ -79,21 +79,21 @@ class Tuning:
 class Tuner:
     """What to search for. See `spcrf.tune` for the fields."""
 
-    start: Parameters
+    setup: Setup
     metric: str = "mean_iou"
     budget: int = DEFAULT_BUDGET
     fixed: Collection[str] = ()
     mean_over: str = "truth"
-    weights: Weights | None = None
 
     def __post_init__(self) -> None:
         find_figure(self.metric)
         check_mean_rule(self.mean_over)
         as_number(self.budget, "`budget=`", int, 1, MAX_BUDGET)
-        if unknown := set(self.fixed) - set(self.start.values):
+        start = self.setup.parameters
+        if unknown := set(self.fixed) - set(start.values):
             raise InputError(
-                f"`fixed=` names {min(unknown)}, but the parameters of {self.start.model} are "
-                f"{', '.join(self.start.values)}"
+                f"`fixed=` names {min(unknown)}, but the parameters of {start.model} are "
+                f"{', '.join(start.values)}"
             )
 
     def most_solutions(self, images: int) -> int:
@@ -116,7 +116,7 @@ class Tuner:
             )
         order = np.random.default_rng(0).permutation(images).tolist()
         held_out, searched = sorted(order[: images // 2]), sorted(order[images // 2 :])
-        trials = Trials(load, scorer, self.weights, jobs, on_trial=progress)
+        trials = Trials(self.setup, load, scorer, jobs, on_trial=progress)
 
         def evaluate(candidates: Sequence[Parameters], indices: list[int]) -> list[Evaluation]:
             counts = trials.run(candidates, indices)
@@ -129,13 +129,14 @@ class Tuner:
         def measure(candidates: Sequence[Parameters]) -> list[float]:
             return [result[self.metric] for result in evaluate(candidates, searched)]
 
-        search = Search(self.start, measure, int(self.budget), self.fixed)
+        start = self.setup.parameters
+        search = Search(start, measure, int(self.budget), self.fixed)
         best = search.run()
-        finalists = [self.start.replace(iterations=0), self.start, best]
+        finalists = [start.replace(iterations=0), start, best]
         network, before, after = evaluate(finalists, held_out)
         return Tuning(
             self.metric,
-            self.start,
+            start,
             best,
             network[self.metric],
             before[self.metric],
@@ -146,7 +147,7 @@ class Tuner:
         )
 
 
-def check_sample(sample: Sample, weights: Weights | None) -> int | None:
+def check_sample(sample: Sample, setup: Setup) -> int | None:
     """Refuse a sample that would fail. Return the number of classes, if the scores show it."""
     if sample.truth.shape != sample.colors.shape:
         raise InputError(
@@ -156,8 +157,8 @@ def check_sample(sample: Sample, weights: Weights | None) -> int | None:
     scores = sample.scores.within(sample.colors.valid)
     for rows in slabs(scores.shape[1], math.prod(scores.shape) // scores.shape[1]):
         scores[:, rows, *[slice(None)] * (len(scores.shape) - 2)]  # Reading checks the values.
-    if weights:
-        weights.check_classes(scores.classes)
+    layers = None if sample.segments is None else len(sample.segments)
+    setup.check(sample.colors.shape, scores.classes, layers)
     return scores.classes if scores.from_network else None
 
 

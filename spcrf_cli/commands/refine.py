@@ -8,10 +8,9 @@ from typing import Any
 import click
 
 import spcrf
-from spcrf.models import ENGINES, check_inputs, check_own_layers
-from spcrf.parameters import Parameters, resolve
-from spcrf.refining.tiling import peak_bytes
-from spcrf.weights import Weights, as_weights
+from spcrf._shared.arrays import relative_steps
+from spcrf.backends import BACKENDS, DEFAULT_BACKEND
+from spcrf.refining import Problem, Setup, peak_bytes, set_up
 from spcrf_cli.commands import options
 from spcrf_cli.datasets.inputs import LAYER, Reader, sources
 from spcrf_cli.datasets.pairing import Pair
@@ -34,7 +33,7 @@ from spcrf_cli.running.records import Content
 @click.option(
     "--overlays", type=options.OUTPUT_FOLDER, help="Also draw each mask on its image, here."
 )
-@click.option("--engine", type=click.Choice(ENGINES), default=ENGINES[0], show_default=True)
+@click.option("--engine", type=click.Choice(BACKENDS), default=DEFAULT_BACKEND, show_default=True)
 @options.with_model_options
 @options.with_score_options
 @options.with_image_options
@@ -65,8 +64,7 @@ def refine(
       spcrf refine images/ scores/ -o masks/
       spcrf refine images/ scores/ -o masks/ --model densecrf --iterations 5
     """
-    settled = resolve(model, params, **parameters)
-    check_inputs(settled.model, len(segments) or None, weights is not None, engine)
+    setup = set_up(model, params, weights, engine, len(segments) or None, **parameters)
     if image_options.ndim == 3 and (overlays or mask_format not in (None, "tiff")):
         raise spcrf.InputError(
             "a volume gives a TIFF stack; leave out --overlays and --mask-format"
@@ -76,22 +74,21 @@ def refine(
     wanted = {"mask": output, "probabilities": probabilities, "overlay": overlays}
     folders = {role: folder for role, folder in wanted.items() if folder}
     options.check_folders(folders, [images, scores, *segments])
-    matrices = as_weights(weights) if weights else None
 
     pairs = batch.pair(*sources(images, scores, segments), exclude=list(folders.values()))
     reader = Reader(image_options, score_options).decided(pairs)
     scratch = probabilities.absolute() if probabilities else None
-    job = _Job(reader, settled, matrices, engine, mask_format, scratch, overlays is not None)
-    settings = asdict(settled) | asdict(reader) | {"engine": engine, "mask_format": mask_format}
+    job = _Job(reader, setup, mask_format, scratch, overlays is not None)
+    settings = (
+        asdict(setup.parameters) | asdict(reader) | {"engine": engine, "mask_format": mask_format}
+    )
     batch.make(job, pairs, folders, settings, [weights] if weights else [])
 
 
 @dataclass(frozen=True)
 class _Job:
     reader: Reader
-    parameters: Parameters
-    weights: Weights | None
-    engine: str
+    setup: Setup
     mask_format: str | None
     probabilities: Path | None
     overlays: bool
@@ -100,8 +97,8 @@ class _Job:
         inputs = self.reader.open(pair)
         scores, shape, bands = inputs.scores, inputs.shape, inputs.image.bands
         check_mask_format(self.mask_format, len(shape), scores.classes)
-        if not (layers := pair.all(LAYER)):
-            check_own_layers(self.parameters.model, shape)
+        layers = pair.all(LAYER)
+        self.setup.check(shape, scores.classes, len(layers) or None)
         size_with = partial(
             peak_bytes, shape, len(scores.ids), bands, scribbles=scores.are_scribbles
         )
@@ -109,17 +106,9 @@ class _Job:
             colors = inputs.colors()
             folder = self.probabilities
             out = zeros((scores.classes, *shape), folder) if folder else None
-            result = spcrf.refine(
-                colors,
-                scores,
-                segments=[inputs.layer(path) for path in layers] or None,
-                params=self.parameters,
-                weights=self.weights,
-                engine=self.engine,
-                spacing=inputs.options.spacing,
-                threads=fit,
-                out=out,
-            )
+            segments = [inputs.layer(path) for path in layers] or None
+            steps = relative_steps(inputs.options.spacing)
+            result = Problem(self.setup, colors, scores, steps, segments, fit).solve(out=out)
             mask = mask_file(
                 result.labels, result.classes, self.mask_format, result.valid, inputs.geo_tags
             )

@@ -9,13 +9,10 @@ import click
 
 from spcrf._shared.arrays import relative_steps
 from spcrf.metrics import FIGURES
-from spcrf.models import check_inputs
-from spcrf.parameters import resolve
-from spcrf.refining.tiling import peak_bytes
+from spcrf.refining import Setup, peak_bytes, set_up
 from spcrf.tuning import DEFAULT_BUDGET, Sample, Tuner
 from spcrf.tuning.trials import KEPT_BYTES
 from spcrf.tuning.tuner import check_sample, common_classes
-from spcrf.weights import Weights, as_weights
 from spcrf_cli.commands import options
 from spcrf_cli.datasets.inputs import LAYER, Reader, sources
 from spcrf_cli.datasets.pairing import Pair
@@ -79,16 +76,14 @@ def tune(
       spcrf tune images/ scores/ --truth labels/ -o tuned.toml
       spcrf refine images/ scores/ -o masks/ --params tuned.toml
     """
-    start = resolve(model, params, **parameters)
-    check_inputs(start.model, len(segments) or None, weights is not None, "numba")
-    matrices = as_weights(weights) if weights else None
+    setup = set_up(model, params, weights, layers=len(segments) or None, **parameters)
     names = [name.replace("-", "_") for name in fixed]
-    tuner = Tuner(start, metric, budget, names, truth.mean_over, matrices)
+    tuner = Tuner(setup, metric, budget, names, truth.mean_over)
     Output.at(output).check(overwrite=batch.overwrite)
 
     # Every file is read once now, so that none can fail an hour into the search.
     pairs = batch.pair(*sources(images, scores, segments), truth.source)
-    loader = _Loader(Reader(image_options, score_options).decided(pairs), truth, matrices)
+    loader = _Loader(Reader(image_options, score_options).decided(pairs), truth, setup)
     facts = [fact for _, fact in batch.map(loader.check, pairs)]
     batch.check()
     classes = common_classes(count for count, _ in facts)
@@ -99,7 +94,7 @@ def tune(
 
     room = (memory.budget() - KEPT_BYTES) // max(size for _, size in facts)
     jobs = int(max(1, min(batch.cores, room)))
-    log.info(f"Tuning {start.model} on {len(pairs)} images, with up to {budget} trials")
+    log.info(f"Tuning {setup.model.name} on {len(pairs)} images, with up to {budget} trials")
     with batch.progress(tuner.most_solutions(len(pairs)), "image") as bar:
         progress = bar.update if bar else lambda: None
         result = tuner.run(lambda i: loader.load(pairs[i]), len(pairs), scorer, jobs, progress)
@@ -114,7 +109,7 @@ class _Loader:
 
     reader: Reader
     truth: TruthFolder
-    weights: Weights | None
+    setup: Setup
 
     def load(self, pair: Pair) -> Sample:
         inputs = self.reader.open(pair)
@@ -133,4 +128,4 @@ class _Loader:
         shape, bands = sample.colors.shape, sample.colors.values.shape[-1]
         size = peak_bytes(shape, len(scores.ids), bands, scribbles=scores.are_scribbles)
         # Lattices and first messages are kept from one trial to the next.
-        return check_sample(sample, self.weights), 2 * size
+        return check_sample(sample, self.setup), 2 * size

@@ -8,6 +8,7 @@ from spcrf._shared.colors import as_colors
 from spcrf.engine import Lattice
 from spcrf.metrics import Evaluation, Scorer
 from spcrf.parameters import resolve
+from spcrf.refining import set_up
 from spcrf.scores import as_scores
 from spcrf.tuning import Sample, Trials
 from tests.tuning.scenes import WEAK, scenes
@@ -65,7 +66,7 @@ def test_work_is_reused_within_the_memory_allowed(monkeypatch, kept_bytes, loads
 
     monkeypatch.setattr(Lattice, "for_image", counted)
     scorer = Scorer()
-    trials = Trials(load, scorer, kept_bytes=kept_bytes)
+    trials = Trials(set_up("dense-ho"), load, scorer, kept_bytes=kept_bytes)
     candidates = [resolve("dense-ho", appearance_weight=weight) for weight in (0.2, 1, 4)]
     first, second = (
         [Evaluation(scorer, counts).mean_iou for counts in trials.run(candidates, range(3))]

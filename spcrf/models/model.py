@@ -1,0 +1,70 @@
+"""What every model is, and what it may know of its input."""
+
+import abc
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from spcrf._shared.errors import InputError
+from spcrf._shared.typing import Integers
+from spcrf.models.plans import Layer, Plan
+
+Values = Mapping[str, float]
+
+
+class Facts:
+    """What a plan may depend on. These values stand for an input that has not been seen yet.
+
+    Attributes
+    ----------
+    given_layers : int or None
+        How many layers of segments the caller brings, if any.
+    ids : (K,) integers or None
+        The class of each plane of the scores; None for all classes.
+    from_network : bool
+        False for label maps and activation maps, whose probabilities are only a convention.
+    """
+
+    given_layers: int | None = None
+    ids: Integers | None = None
+    from_network: bool = True
+
+    @property
+    def colorfulness(self) -> int:
+        """How much a band varies apart from brightness, in colour units."""
+        return 10
+
+    @property
+    def lead(self) -> int:
+        """By how many logits the best label leads, where the scores are surest."""
+        return 10
+
+
+@dataclass(frozen=True, eq=False)
+class Model(abc.ABC):
+    """A name, a default for each parameter that it takes, and its own superpixel layers."""
+
+    name: str
+    defaults: Values
+    layers: tuple[Layer, ...] = ()
+
+    @abc.abstractmethod
+    def plan(self, parameters: Values, facts: Facts) -> Plan:
+        """Say which CRF to solve, given a checked value for each parameter."""
+
+    def with_weights(self, source: object) -> Self:
+        """Return the model ready to plan, with what `weights=` holds. That may be None."""
+        if source is not None:
+            raise InputError(f'the model {self.name} takes no `weights=`; give `model="crf-rnn"`')
+        return self
+
+    def check_layers(self, count: int) -> None:
+        """Refuse a number of given layers that the model cannot use."""
+        if count != len(self.layers):
+            raise InputError(
+                f"the model {self.name} takes {len(self.layers)} layers of segments, not {count}; "
+                "leave `segments=` out to have them computed"
+            )
+
+    def check_classes(self, classes: int) -> None:  # noqa: B027
+        """Refuse a number of classes that the weights do not suit."""

@@ -1,18 +1,21 @@
 """Score masks against the truth."""
 
-from spcrf.metrics.counting import Counts, Scorer, Truth
-from spcrf.metrics.evaluation import evaluate, make_scorer
-from spcrf.metrics.figures import BASIC_FIGURES, FIGURES
+from spcrf.metrics.evaluation import Void, evaluate, make_scorer
+from spcrf.metrics.figures import BASIC_FIGURES, FIGURES, MEAN_RULES
+from spcrf.metrics.measures import Truth
 from spcrf.metrics.results import Difference, Evaluation, compare
+from spcrf.metrics.scorer import Counts, Scorer
 
 __all__ = [
     "BASIC_FIGURES",
     "FIGURES",
+    "MEAN_RULES",
     "Counts",
     "Difference",
     "Evaluation",
     "Scorer",
     "Truth",
+    "Void",
     "compare",
     "evaluate",
     "make_scorer",

@@ -11,10 +11,11 @@ import operator
 
 import numpy as np
 
-Index = tuple[slice, ...]
+from spcrf._shared.arrays import Window
+from spcrf._shared.typing import Bools, Integers
 
 
-def label_boundary(labels: np.ndarray) -> np.ndarray:
+def label_boundary(labels: Integers) -> Bools:
     """Mark the pixels with a neighbour of another label along an axis. The frame is no boundary."""
     boundary = np.zeros(labels.shape, bool)
     for axis in range(labels.ndim):
@@ -25,7 +26,7 @@ def label_boundary(labels: np.ndarray) -> np.ndarray:
     return boundary
 
 
-def within(seeds: np.ndarray, width: int) -> np.ndarray:
+def within(seeds: Bools, width: int) -> Bools:
     """Mark the pixels at a Euclidean distance below `width` from a seed.
 
     A ball is a bundle of rows. The seeds grow along their rows a pixel at a time, and each length
@@ -64,7 +65,7 @@ def _ball_rows(width: int, margins: tuple[int, ...], strides: tuple[int, ...]) -
     return rows
 
 
-def rim(labels: np.ndarray, depth: int) -> np.ndarray:
+def rim(labels: Integers, depth: int) -> Bools:
     """Mark what eroding each class by a square of side 2 `depth` + 1 removes, frame included."""
     side = 2 * depth + 1
     marked = np.ones(labels.shape, bool)
@@ -83,7 +84,7 @@ def rim(labels: np.ndarray, depth: int) -> np.ndarray:
     return marked
 
 
-def _shifted(axis: int, step: int) -> tuple[Index, Index]:
+def _shifted(axis: int, step: int) -> tuple[Window, Window]:
     """Return the indices that pair each pixel with the one `step` further along an axis."""
     leading = (slice(None),) * axis
     return (*leading, slice(None, -step)), (*leading, slice(step, None))

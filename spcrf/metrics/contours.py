@@ -5,11 +5,13 @@ import math
 
 import numpy as np
 
+from spcrf._shared.typing import Integers
+
 TOLERANCE = 0.008  # of the diagonal
 
 
-def match_contours(prediction: np.ndarray, truth: np.ndarray, classes: int) -> np.ndarray:
-    """Return (4, classes) counts of contour pixels: recalled, true, precise and predicted.
+def match_contours(prediction: Integers, truth: Integers, classes: int) -> Integers:
+    """Return (4, classes) counts of contour pixels: true, recalled, predicted and precise.
 
     Negative ids belong to no class.
     """
@@ -23,12 +25,12 @@ def match_contours(prediction: np.ndarray, truth: np.ndarray, classes: int) -> n
     for points, others in ((true, predicted), (predicted, true)):
         tree = KDTree(others * spacing, balanced_tree=False, compact_nodes=False)
         distance, _ = tree.query(points * spacing, distance_upper_bound=tolerance + 1e-6)
-        counts.append(np.bincount(points[np.isfinite(distance), 0], minlength=classes))
         counts.append(np.bincount(points[:, 0], minlength=classes))
+        counts.append(np.bincount(points[np.isfinite(distance), 0], minlength=classes))
     return np.array(counts)
 
 
-def _contour_points(labels: np.ndarray) -> np.ndarray:
+def _contour_points(labels: Integers) -> Integers:
     """Return rows of (class, *position) where a class differs from a later neighbour."""
     keys = []
     for offset in list(itertools.product((0, 1), repeat=labels.ndim))[1:]:

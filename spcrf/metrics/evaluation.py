@@ -3,22 +3,27 @@
 import itertools
 import numbers
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Literal
-
-import numpy as np
+from typing import Any, Literal, Protocol
 
 from spcrf._shared.errors import InputError
-from spcrf.metrics.counting import Scorer
+from spcrf._shared.typing import ImageLike, Integers
 from spcrf.metrics.figures import BASIC_FIGURES
 from spcrf.metrics.labels import as_labels, from_two_tone, is_two_tone, void_for
 from spcrf.metrics.results import Evaluation
+from spcrf.metrics.scorer import Scorer
 
 Void = int | Literal["auto"] | None
 
 
+class Labelled(Protocol):
+    """A result of `refine`."""
+
+    labels: Integers
+
+
 def evaluate(
-    predictions: Any,
-    truths: Any,
+    predictions: ImageLike | Labelled | Iterable[ImageLike | Labelled],
+    truths: ImageLike | Iterable[ImageLike],
     *,
     void: Void = "auto",
     classes: int | None = None,
@@ -57,12 +62,10 @@ def evaluate(
     Evaluation
         With ``mean_iou``, ``trimap_iou``, ``per_class()``, ``per_image()`` and more, in percent.
     """
-    if _is_one_mask(truths) or hasattr(predictions, "labels"):
-        predictions, truths = [predictions], [truths]
-    masks, preview = _with_preview(as_labels(getattr(p, "labels", p)) for p in predictions)
-    if is_two_tone(preview):
+    is_one = _is_one_mask(truths) or hasattr(predictions, "labels")
+    (masks, predicted), (labels, preview) = _stream(predictions, is_one), _stream(truths, is_one)
+    if is_two_tone(predicted):
         masks = map(from_two_tone, masks)
-    truths, preview = _with_preview(map(as_labels, truths))
     scorer = make_scorer(
         preview,
         void=void,
@@ -74,7 +77,7 @@ def evaluate(
     )
 
     result = Evaluation(scorer, mean_over=mean_over)
-    for index, (mask, truth) in enumerate(itertools.zip_longest(masks, truths)):
+    for index, (mask, truth) in enumerate(itertools.zip_longest(masks, labels)):
         if mask is None or truth is None:
             shorter = "predictions" if mask is None else "truths"
             raise InputError(f"the {shorter} end after {index}; give one truth to each prediction")
@@ -87,7 +90,7 @@ def evaluate(
 
 
 def make_scorer(
-    truths: Iterable[np.ndarray],
+    truths: Iterable[Integers],
     *,
     void: Void = "auto",
     classes: int | None = None,
@@ -108,11 +111,12 @@ def _is_one_mask(masks: Any) -> bool:
     return masks.ndim <= 2 if hasattr(masks, "ndim") else not isinstance(masks, Iterable)
 
 
-def _with_preview(masks: Iterable[np.ndarray]) -> tuple[Iterator[np.ndarray], Iterator[np.ndarray]]:
-    """Like `itertools.tee`, which however holds on to dozens of items at a time."""
-    rest, seen = iter(masks), []
+def _stream(masks: Any, is_one: bool) -> tuple[Iterator[Integers], Iterator[Integers]]:
+    """Return the masks, and a preview of them. `itertools.tee` would hold dozens at a time."""
+    rest = (as_labels(getattr(mask, "labels", mask)) for mask in ([masks] if is_one else masks))
+    seen = []
 
-    def preview() -> Iterator[np.ndarray]:
+    def preview() -> Iterator[Integers]:
         for mask in rest:
             seen.append(mask)
             yield mask

@@ -1,4 +1,4 @@
-"""The table of figures, and how each follows from counts."""
+"""The table of figures. Each is a measurement of one image, and a way to pool those."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,62 +7,60 @@ import numpy as np
 
 from spcrf._shared.checks import check_name
 from spcrf._shared.errors import InputError
+from spcrf._shared.typing import Doubles
+from spcrf.metrics.measures import Measure, Trimap, areas, contours, rims
 
-# Where pixels are counted: one of these names, or the width of a band around the true boundaries.
-Zone = str | int
-WHOLE, RIM, CONTOUR = "whole", "rim", "contour"
-TRIMAP_WIDTH = 5
 MEAN_RULES = ("truth", "union")
-
-
-def _iou(tally: np.ndarray) -> np.ndarray:
-    hits, true, _, predicted = tally
-    return hits / (true + predicted - hits)
-
-
-def _recall(tally: np.ndarray) -> np.ndarray:
-    recalled, true, _, _ = tally
-    return recalled / true
-
-
-def _f_score(tally: np.ndarray) -> np.ndarray:
-    recalled, true, precise, predicted = tally
-    recall, precision = recalled / true, precise / predicted
-    score = np.nan_to_num(2 * precision * recall / (precision + recall))
-    return np.where(true + predicted > 0, score, np.nan)
 
 
 @dataclass(frozen=True)
 class Figure:
-    """A score for each class, from a (4, ..., C) tally, and the way to average it."""
+    """`pool` takes the rows of `measure`, summed over images, and gives each class's value.
+
+    It gives NaN where the figure is undefined. Figures that share a measure pay for it once.
+    """
 
     title: str
-    zone: Zone
-    formula: Callable[[np.ndarray], np.ndarray]
-    by_pixel: bool = False
+    measure: Measure
+    pool: Callable[..., Doubles]
+    by_pixel: bool = False  # whether the classes are summed first, rather than averaged
 
-    def per_class(self, tally: np.ndarray) -> np.ndarray:
-        """Return (..., C) percentages, NaN where the figure is undefined."""
+    def per_class(self, sums: np.ndarray) -> Doubles:
+        """Turn (rows, ..., C) sums into (..., C) values."""
         with np.errstate(invalid="ignore"):
-            return 100 * self.formula(tally.astype(np.float64))
+            return self.pool(*sums.astype(np.float64))
 
-    def mean(self, tally: np.ndarray, mean_over: str = "truth") -> np.ndarray:
-        """Return (...) percentages, NaN where there is nothing to score."""
+    def mean(self, sums: np.ndarray, mean_over: str = "truth") -> Doubles:
+        """Turn (rows, ..., C) sums into (...) values, NaN where there is nothing to score."""
         if self.by_pixel:
-            tally = tally.sum(axis=-1, keepdims=True)
-        scores = self.per_class(tally)
-        counted = tally[1] > 0 if mean_over == "truth" else ~np.isnan(scores)
+            sums = sums.sum(axis=-1, keepdims=True)
+        values = self.per_class(sums)
+        counted = sums[0] > 0 if mean_over == "truth" else ~np.isnan(values)
         with np.errstate(invalid="ignore"):
-            return scores.sum(axis=-1, where=counted) / counted.sum(axis=-1)
+            return values.sum(axis=-1, where=counted) / counted.sum(axis=-1)
+
+
+def _iou(true: Doubles, predicted: Doubles, hits: Doubles) -> Doubles:
+    return 100 * (hits / (true + predicted - hits))
+
+
+def _recall(true: Doubles, predicted: Doubles, hits: Doubles) -> Doubles:
+    return 100 * (hits / true)
+
+
+def _f_score(true: Doubles, recalled: Doubles, predicted: Doubles, precise: Doubles) -> Doubles:
+    recall, precision = recalled / true, precise / predicted
+    score = np.nan_to_num(2 * precision * recall / (precision + recall))
+    return np.where(true + predicted > 0, 100 * score, np.nan)
 
 
 FIGURES = {
-    "global": Figure("Global", WHOLE, _recall, by_pixel=True),
-    "average": Figure("Average", WHOLE, _recall),
-    "mean_iou": Figure("MeanIOU", WHOLE, _iou),
-    "trimap_iou": Figure("Trimap IoU", TRIMAP_WIDTH, _iou),
-    "boundary_iou": Figure("Boundary IoU", RIM, _iou),
-    "boundary_f": Figure("Boundary F", CONTOUR, _f_score),
+    "global": Figure("Global", areas, _recall, by_pixel=True),
+    "average": Figure("Average", areas, _recall),
+    "mean_iou": Figure("MeanIOU", areas, _iou),
+    "trimap_iou": Figure("Trimap IoU", Trimap(5), _iou),
+    "boundary_iou": Figure("Boundary IoU", rims, _iou),
+    "boundary_f": Figure("Boundary F", contours, _f_score),
 }
 BASIC_FIGURES = ("global", "average", "mean_iou", "trimap_iou")
 

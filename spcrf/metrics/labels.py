@@ -1,12 +1,12 @@
 """What the numbers in a mask mean."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import numpy as np
 
 from spcrf._shared.arrays import as_array
-from spcrf._shared.errors import InputError, OpenQuestion
-from spcrf._shared.typing import ImageLike
+from spcrf._shared.errors import InputError
+from spcrf._shared.typing import ImageLike, Integers
 
 UNLABELLED = -1
 LARGEST_ID = 65535
@@ -18,7 +18,7 @@ def void_for(classes: int | None) -> int:
     return 255 if classes is None or classes <= 255 else LARGEST_ID
 
 
-def as_labels(mask: ImageLike) -> np.ndarray:
+def as_labels(mask: ImageLike) -> Integers:
     """Return a mask as C-ordered integers with one to three axes, or refuse it.
 
     Every negative id, such as PyTorch's ignore index of -100, becomes `UNLABELLED`.
@@ -46,7 +46,7 @@ def as_labels(mask: ImageLike) -> np.ndarray:
     return labels.astype(np.min_scalar_type(int(high)), order="C")
 
 
-def is_two_tone(masks: Iterable[np.ndarray]) -> bool:
+def is_two_tone(masks: Iterable[Integers]) -> bool:
     """Tell whether a set of masks spells two classes as 0 and 255, or as -1 and +1.
 
     Stops at the first mask that shows otherwise.
@@ -60,33 +60,6 @@ def is_two_tone(masks: Iterable[np.ndarray]) -> bool:
     return seen in (*TWO_TONES, {255})
 
 
-def from_two_tone(mask: np.ndarray) -> np.ndarray:
+def from_two_tone(mask: Integers) -> Integers:
     """Turn the two tones into the classes 0 and 1."""
     return (mask > 0).view(np.uint8)
-
-
-class LabelMap:
-    """Translate the truth's ids into classes. The void id may be left out; no other may."""
-
-    _MISSING = -2
-
-    def __init__(self, pairs: Mapping[int, int], void: int | None) -> None:
-        old = np.fromiter(pairs.keys(), np.int64)
-        new = np.fromiter(pairs.values(), np.int64)
-        if max(old.max(initial=0), new.max(initial=0)) > LARGEST_ID:
-            raise InputError(f"`label_map=` goes beyond the largest class id, {LARGEST_ID}")
-        self._table = np.full(LARGEST_ID + 2, self._MISSING, np.int32)
-        self._table[UNLABELLED] = UNLABELLED
-        if void is not None:
-            self._table[max(void, UNLABELLED)] = UNLABELLED
-        self._table[old[old >= 0]] = np.maximum(new[old >= 0], UNLABELLED)
-
-    def __call__(self, labels: np.ndarray) -> np.ndarray:
-        mapped = self._table.take(labels)
-        if mapped.min() == self._MISSING:
-            raise OpenQuestion(
-                f"the truth holds the id {labels[mapped == self._MISSING].min()}, which "
-                "`label_map=` does not list; map it to a class or to void",
-                "label_map",
-            )
-        return mapped

@@ -8,12 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from spcrf._shared.errors import InputError
-from spcrf.metrics.counting import Counts, Scorer
-from spcrf.metrics.figures import FIGURES, WHOLE, check_mean_rule, find_figure
+from spcrf._shared.typing import Doubles, Integers
+from spcrf.metrics.figures import FIGURES, check_mean_rule, find_figure
+from spcrf.metrics.measures import Measure, Trimap, areas
+from spcrf.metrics.scorer import Counts, Scorer
 
 RESAMPLES = 2000
 _RESAMPLES_AT_ONCE = 100
-_SHADES = 32  # so many ids, against two classes, are grey levels
+_SHADES = 32  # so many ids, against two classes, are grey levels; so are twice as many spare ones
 
 
 class Evaluation:
@@ -30,28 +32,26 @@ class Evaluation:
         self.mean_over = mean_over
         self.images: list[Counts] = []
         self.confusion: Counter[tuple[int, int]] = Counter()
-        self._pooled = np.zeros((len(scorer.zones), 4, scorer.classes or 0), np.int64)
+        self._pooled: dict[Measure, Doubles] = {}
         for counts in images:
             self.add(counts)
 
     def add(self, counts: Counts) -> None:
         """Take in one more image."""
-        missing = int(counts.classes.max(initial=0)) + 1 - self._pooled.shape[-1]
-        if missing > 0:
-            self._pooled = np.pad(self._pooled, [(0, 0), (0, 0), (0, missing)])
-        self._pooled[..., counts.classes] += counts.tallies.astype(np.int64)
+        self._pooled.clear()
         self.confusion.update(counts.confusion or {})
         self.images.append(replace(counts, confusion=None))
 
     def check(self) -> None:
         """Refuse a set with nothing to score, or whose ids are evidently shades of grey."""
-        if not self.true_pixels.any():
+        if not (self.images and self.true_pixels.any()):
             raise InputError(
                 f"none of the {len(self.images)} true masks has a labelled pixel; "
                 "check `void=`, and any class colours or label map"
             )
         true, predicted = map(np.count_nonzero, (self.true_pixels, self.predicted_pixels))
-        if self.scorer.classes or min(true, predicted) > 2 or max(true, predicted) < _SHADES:
+        are_shades = min(true, predicted) <= 2 and max(true, predicted) >= _SHADES
+        if self.scorer.classes or not (are_shades or predicted > 2 * (true + _SHADES)):
             return
         raise InputError(
             f"the truth holds {true} ids and the predictions {predicted}; read grey score maps "
@@ -61,7 +61,7 @@ class Evaluation:
 
     def __getitem__(self, name: str) -> float:
         figure = find_figure(name)
-        return float(figure.mean(self._pooled[self._index(name)], self.mean_over))
+        return float(figure.mean(self._sums(self._measure(name)), self.mean_over))
 
     def __repr__(self) -> str:
         figures = ", ".join(f"{name}={self[name]:.2f}" for name in self.scorer.figures)
@@ -101,44 +101,37 @@ class Evaluation:
     def trimap_curve(self) -> dict[int, float]:
         """Trimap IoU by the width of the band."""
         iou = FIGURES["trimap_iou"]
-        zones = zip(self.scorer.zones, self._pooled, strict=True)
-        bands = {zone: tally for zone, tally in zones if not isinstance(zone, str)}
-        return {width: float(iou.mean(bands[width], self.mean_over)) for width in sorted(bands)}
+        widths = sorted(each.width for each in self.scorer.measures if isinstance(each, Trimap))
+        return {w: float(iou.mean(self._sums(Trimap(w)), self.mean_over)) for w in widths}
 
     @property
-    def true_pixels(self) -> np.ndarray:
+    def true_pixels(self) -> Integers:
         """(C,) how many pixels the truth gives to each class."""
-        return self._pooled[self.scorer.zones.index(WHOLE), 1]
+        return self._sums(areas)[0].astype(np.int64)
 
     @property
-    def predicted_pixels(self) -> np.ndarray:
+    def predicted_pixels(self) -> Integers:
         """(C,) how many of the labelled pixels the predictions give to each class."""
-        return self._pooled[self.scorer.zones.index(WHOLE), 3]
+        return self._sums(areas)[1].astype(np.int64)
 
-    def per_class(self, name: str = "mean_iou") -> np.ndarray:
+    def per_class(self, name: str = "mean_iou") -> Doubles:
         """Return (C,) values of a figure by class id, NaN where it is undefined."""
-        return find_figure(name).per_class(self._pooled[self._index(name)])
+        return find_figure(name).per_class(self._sums(self._measure(name)))
 
-    def per_image(self, name: str = "mean_iou") -> np.ndarray:
+    def per_image(self, name: str = "mean_iou") -> Doubles:
         """Return (N,) values of a figure for each image alone. Their mean is not the pooled one."""
-        figure, index = find_figure(name), self._index(name)
-        return np.array(
-            [figure.mean(image.tallies[index], self.mean_over) for image in self.images]
-        )
+        figure, index = find_figure(name), self.scorer.measures.index(self._measure(name))
+        return np.array([figure.mean(image.rows[index], self.mean_over) for image in self.images])
 
-    def resampled(self, name: str) -> np.ndarray:
+    def resampled(self, name: str) -> Doubles:
         """Return a figure on bootstrap samples of the images, the same samples in every call."""
         from scipy import sparse
 
-        figure, index, count = find_figure(name), self._index(name), len(self.images)
-        ids = np.concatenate([image.classes for image in self.images])
+        figure, count = find_figure(name), len(self.images)
+        ids, rows = self._entries(self._measure(name))
         present, columns = np.unique(ids, return_inverse=True)
         starts = np.cumsum([0, *(len(image.classes) for image in self.images)])
-        tallies = np.concatenate([image.tallies[index] for image in self.images], axis=1)
-        tables = [
-            sparse.csr_array((row.astype(np.float64), columns, starts), (count, len(present)))
-            for row in tallies
-        ]
+        tables = [sparse.csr_array((row, columns, starts), (count, len(present))) for row in rows]
         random = np.random.default_rng(0)
         values = []
         for _ in range(RESAMPLES // _RESAMPLES_AT_ONCE):
@@ -148,11 +141,24 @@ class Evaluation:
             values.append(figure.mean(np.array([repeats @ t for t in tables]), self.mean_over))
         return np.concatenate(values)
 
-    def _index(self, name: str) -> int:
-        zone = find_figure(name).zone
-        if zone not in self.scorer.zones:
+    def _measure(self, name: str) -> Measure:
+        measure = find_figure(name).measure
+        if measure not in self.scorer.measures:
             raise InputError(f"{name} was not computed: name it in `figures=`")
-        return self.scorer.zones.index(zone)
+        return measure
+
+    def _entries(self, measure: Measure) -> tuple[Integers, Doubles]:
+        """Return the ids and the rows of every image, end to end."""
+        index = self.scorer.measures.index(measure)
+        ids = np.concatenate([image.classes for image in self.images])
+        return ids, np.hstack([image.rows[index] for image in self.images], dtype=np.float64)
+
+    def _sums(self, measure: Measure) -> Doubles:
+        if measure not in self._pooled:
+            ids, rows = self._entries(measure)
+            sums = [np.bincount(ids, row, self.scorer.classes or 0) for row in rows]
+            self._pooled[measure] = np.array(sums)
+        return self._pooled[measure]
 
 
 class Difference(NamedTuple):

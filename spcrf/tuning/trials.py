@@ -73,7 +73,7 @@ class Trials:
         return problem, self._scorer.prepare(labels)
 
     def _keep(self, index: int, problem: Problem, truth: Truth) -> None:
-        size = problem.nbytes + sum(array.nbytes for array in (truth.labels, *truth.bands.values()))
+        size = problem.nbytes + truth.nbytes
         with self._lock:
             if index not in self._kept and size <= self._free_bytes:
                 self._free_bytes -= size

@@ -29,7 +29,6 @@ from spcrf_cli.running.records import byproducts
 log = logging.getLogger("spcrf")
 
 FEW_IMAGES = 8
-GREY_LEVELS = 64  # so many spare ids in a prediction are shades, not classes
 MANY_IMAGES = 32  # enough to pay for starting processes
 
 
@@ -68,9 +67,9 @@ class Scoring:
             for result, image in zip(results, counts, strict=True):
                 result.add(image)
         self._batch.check()
-        for result in results:
-            result.check()
-        self._question_grey_levels(results)
+        for source, result in zip(self._sources, results, strict=True):
+            with naming(source.root):
+                result.check()
         self._question_void(results)
         names = [str(source.root) for source in self._sources]
         stems = [pair.stem for pair in self._pairs]
@@ -119,18 +118,6 @@ class Scoring:
                 if truth not in folder
             ]
         return pairs
-
-    def _question_grey_levels(self, results: Sequence[Evaluation]) -> None:
-        """Without a number of classes, refuse what looks like pictures of probabilities."""
-        if self._scorer.classes:
-            return
-        for source, result in zip(self._sources, results, strict=True):
-            predicted, true = map(np.count_nonzero, (result.predicted_pixels, result.true_pixels))
-            if predicted > 2 * true + GREY_LEVELS:
-                raise InputError(
-                    f"{source.root}: it holds {predicted} values and the truth {true} classes; "
-                    "give --scores-are probabilities for grey scores, or else --classes"
-                )
 
     def _question_void(self, results: Sequence[Evaluation]) -> None:
         """Without a number of classes, point out an id that may not mean what it is taken for."""

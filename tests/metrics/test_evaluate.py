@@ -9,6 +9,7 @@ import spcrf
 from spcrf import InputError, evaluate
 from spcrf.metrics import FIGURES
 from spcrf.metrics.bands import within
+from spcrf.metrics.figures import Figure
 from tests.metrics import reference
 from tests.metrics.reference import random_mask
 
@@ -152,6 +153,26 @@ def test_contours_match_up_to_the_tolerance():
     assert scores[0].boundary_f == 100
     assert 0 < scores[1].boundary_f < 100
     assert scores[2].boundary_f == 0
+
+
+def test_a_distance_needs_one_registration(monkeypatch):
+    def farthest_miss(match):
+        prediction, truth = match.masks()
+        rows = np.zeros((2, match.classes))
+        for label in np.unique(truth[truth >= 0]):
+            distances = distance_transform_edt(prediction != label, match.truth.spacing)
+            rows[:, label] = 1, distances[truth == label].max()
+        return rows
+
+    figure = Figure("Hausdorff", farthest_miss, lambda cases, distance: distance / cases)
+    monkeypatch.setitem(FIGURES, "hausdorff", figure)
+    truths = [[0, 0, 1, 1, 1, 1]] * 2
+    near, far = [0, 0, 0, 1, 1, 1], [0, 0, 0, 0, 0, 1]
+    before = evaluate([near, far], truths, figures=["mean_iou", "hausdorff"])
+    assert before.per_class("hausdorff").tolist() == [0, 2]
+    assert before.per_image("hausdorff").tolist() == [0.5, 1.5]
+    after = evaluate(truths, truths, figures=["hausdorff"])
+    assert spcrf.compare(before, after, "hausdorff").change == -1
 
 
 def test_confusion_counts_each_pair():

@@ -1,0 +1,119 @@
+"""What is measured in one image: a few numbers for each class, which add up over images."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from spcrf._shared.typing import Bools, Doubles, Integers
+from spcrf.metrics.bands import label_boundary, rim, within
+from spcrf.metrics.contours import match_contours
+
+RIM_DEPTH = 0.02  # of the diagonal, as in Cheng et al. (2021)
+
+
+@dataclass(frozen=True)
+class Truth:
+    """A true mask, which keeps its bands for the next prediction. `spacing` is a voxel's size."""
+
+    labels: Integers
+    spacing: tuple[float, ...]
+    _bands: dict[int, Bools] = field(default_factory=dict)
+
+    @property
+    def nbytes(self) -> int:
+        return self.labels.nbytes + (len(self._bands) + 1) * self.labels.size
+
+    @functools.cached_property
+    def rim(self) -> Bools:
+        return _rim(self.labels)
+
+    def band(self, width: int) -> Bools:
+        """Mark the pixels less than `width` from a boundary."""
+        if width not in self._bands:
+            band = label_boundary(self.labels) if width == 1 else within(self.band(1), width)
+            self._bands[width] = band
+        return self._bands[width]
+
+
+class Runs:
+    """The stretches of pixels over which neither of two masks changes.
+
+    Masks have a hundred times fewer runs than pixels, so everything is counted by run.
+    """
+
+    def __init__(self, first: Integers, second: Integers) -> None:
+        self.shape = first.shape
+        first, second = first.ravel(), second.ravel()
+        is_edge = np.ones(first.size + 1, bool)
+        np.not_equal(first[1:], first[:-1], out=is_edge[1:-1])
+        is_edge[1:-1] |= second[1:] != second[:-1]
+        edges = np.flatnonzero(is_edge)
+        self.starts, self.lengths = edges[:-1], edges[1:] - edges[:-1]
+
+    def inside(self, mask: Bools) -> Integers:
+        """Return how many of each run's pixels lie in a mask."""
+        return np.add.reduceat(mask.ravel().view(np.uint8), self.starts, dtype=np.uint32)
+
+    def expand(self, ids: Integers) -> Integers:
+        """Return the mask that has one id for each run."""
+        return np.repeat(ids, self.lengths).reshape(self.shape)
+
+
+@dataclass
+class Match:
+    """A prediction beside its truth, with the class of each run in both; -1 where it has none."""
+
+    prediction: Integers
+    truth: Truth
+    runs: Runs
+    predicted_ids: Integers
+    true_ids: Integers
+
+    def __post_init__(self) -> None:
+        self.classes = int(max(self.true_ids.max(), self.predicted_ids.max())) + 1
+        # Bin 0 takes what belongs to no class.
+        true, predicted = np.intp(1) + self.true_ids, np.intp(1) + self.predicted_ids
+        self._bins = true, predicted, true * (true == predicted)
+
+    def masks(self) -> tuple[Integers, Integers]:
+        """Return the prediction and the truth, with -1 wherever a pixel is not scored."""
+        return self.runs.expand(self.predicted_ids), self.runs.expand(self.true_ids)
+
+    def totals(self, *pixels: Integers) -> Doubles:
+        """Sum each run's true, predicted and rightly predicted pixels by class, as (3, C)."""
+        rows = zip(self._bins, pixels, strict=True)
+        return np.array([np.bincount(*row, self.classes + 1)[1:] for row in rows])
+
+
+Measure = Callable[[Match], np.ndarray]
+"""Returns (rows, C) numbers. Means run over the classes whose first row is above zero."""
+
+
+def areas(match: Match) -> Doubles:
+    return match.totals(*[match.runs.lengths] * 3)
+
+
+@dataclass(frozen=True)
+class Trimap:
+    """The areas within a band around the true boundaries."""
+
+    width: int
+
+    def __call__(self, match: Match) -> Doubles:
+        return match.totals(*[match.runs.inside(match.truth.band(self.width))] * 3)
+
+
+def rims(match: Match) -> Doubles:
+    true, predicted = match.truth.rim, _rim(match.prediction)
+    return match.totals(*map(match.runs.inside, (true, predicted, true & predicted)))
+
+
+def contours(match: Match) -> Integers:
+    return match_contours(*match.masks(), match.classes)
+
+
+def _rim(labels: Integers) -> Bools:
+    return rim(labels, max(1, round(RIM_DEPTH * math.hypot(*labels.shape))))

@@ -3,7 +3,7 @@
 import logging
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -27,6 +27,10 @@ Products = Mapping[str, tuple[Content, str]]  # for each role, the content and i
 class Failure(NamedTuple):
     message: str
     ends_batch: bool = False
+    is_named: bool = False  # whether the message says which file
+
+
+_LOST = Failure("its workers died; give them more memory, and run again")
 
 
 @dataclass
@@ -79,7 +83,8 @@ class Batch:
                 if not isinstance(result, Failure):
                     yield pair, result
                 elif not ended:  # after that, only the files that had begun come in
-                    self.failures.append(result.message)
+                    name = "" if result.is_named else f"{(*pair.paths, pair.stem)[0]}: "
+                    self.failures.append(name + result.message)
                     ended = result.ends_batch
                 if bar:
                     bar.set_postfix_str(f"{len(self.failures)} failed" * bool(self.failures), False)
@@ -145,11 +150,13 @@ class Batch:
         # A cluster's workers have working folders of their own.
         return path.absolute() if self.scheduler else path
 
-    def _run(self, attempts: Iterator[Callable[[], T]], count: int, processes: bool) -> Any:
+    def _run(
+        self, attempts: Iterator[Callable[[], T | Failure]], count: int, processes: bool
+    ) -> Generator[T | Failure]:
         if self.scheduler and count:
             from spcrf_cli.running.cluster import run_on_cluster
 
-            return run_on_cluster(self.scheduler, attempts, _lost)
+            return run_on_cluster(self.scheduler, attempts, _LOST)
         if count <= 1 or self.cores == 1:
             return (attempt() for attempt in attempts)
         run = run_in_forks if processes and CAN_FORK else run_in_threads
@@ -210,15 +217,4 @@ def _attempt(function: Callable[[Pair], T], pair: Pair) -> T | Failure:
         is_named = isinstance(error, FileError) or any(str(p) in message for p in pair.paths)
         if not isinstance(error, InputError | OSError | MemoryError):
             message += "; this is a fault in spcrf, please report it"
-        return Failure(
-            message if is_named else f"{_name(pair)}: {message}", isinstance(error, DiskFull)
-        )
-
-
-def _lost(attempt: Any) -> Failure:
-    _, pair = attempt.args
-    return Failure(f"{_name(pair)}: its workers died; give them more memory, and run again")
-
-
-def _name(pair: Pair) -> str:
-    return str(pair.paths[0]) if pair.paths else pair.stem
+        return Failure(message, isinstance(error, DiskFull), is_named)

@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -14,7 +14,7 @@ CAN_FORK = sys.platform == "linux"  # macOS has fork too, but its libraries do n
 ROUNDS, MOST_TASKS_AT_ONCE = 8, 48
 
 
-def run_in_threads(tasks: Iterator[Callable[[], T]], workers: int) -> Iterator[T]:
+def run_in_threads(tasks: Iterator[Callable[[], T]], workers: int) -> Generator[T]:
     """For the kernels, which release the GIL. Threads share their compiled code."""
     import joblib
 
@@ -22,7 +22,7 @@ def run_in_threads(tasks: Iterator[Callable[[], T]], workers: int) -> Iterator[T
     yield from parallel(joblib.delayed(task)() for task in tasks)
 
 
-def run_in_forks(tasks: Iterator[Callable[[], T]], workers: int) -> Iterator[T]:
+def run_in_forks(tasks: Iterator[Callable[[], T]], workers: int) -> Generator[T]:
     """For picklable work that holds the GIL. Unlike joblib's processes, forks start at once."""
     from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
     from multiprocessing import get_context

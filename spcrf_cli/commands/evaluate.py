@@ -9,7 +9,7 @@ import click
 
 from spcrf.metrics import BASIC_FIGURES, FIGURES
 from spcrf_cli.commands import options
-from spcrf_cli.datasets.truth import TruthFolder, with_truth
+from spcrf_cli.datasets.truth import TruthFolder
 from spcrf_cli.formats.scores import ScoreFileOptions
 from spcrf_cli.report import tables
 from spcrf_cli.report.comparison import REPORT_WIDTHS
@@ -22,7 +22,7 @@ log = logging.getLogger("spcrf")
 
 @click.command()
 @click.argument("predictions", nargs=-1, required=True, type=options.INPUT)
-@with_truth
+@options.with_truth
 @click.option("--per-class", is_flag=True, help="Also give the figures of each class.")
 @click.option("--boundary", is_flag=True, help="Also give Boundary IoU and boundary F-score.")
 @click.option("--intervals", is_flag=True, help="Give a 95% interval for each change.")

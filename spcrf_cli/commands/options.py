@@ -5,6 +5,7 @@ import functools
 import logging
 import re
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,11 @@ import click
 
 from spcrf import InputError
 from spcrf._shared.arrays import relative_steps
+from spcrf.metrics import MEAN_RULES, Void
+from spcrf.metrics.labels import LARGEST_ID
 from spcrf.parameters import DEFAULT_MODEL, MODELS, PARAMETERS
 from spcrf.scores.options import CLASS_AXES, FITS, KINDS
+from spcrf_cli.datasets.truth import TruthFolder
 from spcrf_cli.formats.images import IMAGE_EXTENSIONS, ImageOptions
 from spcrf_cli.formats.masks import MASK_FORMATS
 from spcrf_cli.formats.scores import ScoreFileOptions
@@ -235,6 +239,48 @@ with_model_options = stack(
     ),
     click.option("--weights", type=INPUT_FILE, help="The matrices of the CRF-RNN models."),
     *map(_parameter_option, PARAMETERS),
+)
+
+
+def _parse_void(ctx: click.Context, param: click.Parameter, text: str | None) -> Void:
+    if text is None or text.lower() == "none":
+        return "auto" if text is None else None
+    with suppress(ValueError):
+        if int(text) <= LARGEST_ID:
+            return int(text)
+    raise click.BadParameter(f"expected an id up to {LARGEST_ID}, or none, not {text!r}")
+
+
+# Passes `truth`.
+with_truth = gather(
+    "truth",
+    TruthFolder,
+    click.option("--truth", "root", type=INPUT, required=True, help="The true masks."),
+    click.option(
+        "--void",
+        metavar="N|none",
+        callback=_parse_void,
+        help="The id of unlabelled pixels.  [default: 255, unless masks hold only 0 and 255]",
+    ),
+    click.option(
+        "--classes",
+        "classes_file",
+        type=INPUT_FILE,
+        help="One class a line, in id order: a name, then R G B for colour masks.",
+    ),
+    click.option(
+        "--label-map",
+        "label_map_file",
+        type=INPUT_FILE,
+        help="Translate the truth's ids by lines such as '7 0' or '0 void'.",
+    ),
+    click.option(
+        "--mean-over",
+        type=click.Choice(MEAN_RULES),
+        default="truth",
+        show_default=True,
+        help="Average over the classes in the truth, or also over those only predicted.",
+    ),
 )
 
 

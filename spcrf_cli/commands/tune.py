@@ -16,7 +16,7 @@ from spcrf.tuning.tuner import check_sample, common_classes
 from spcrf_cli.commands import options
 from spcrf_cli.datasets.inputs import LAYER, Reader, sources
 from spcrf_cli.datasets.pairing import Pair
-from spcrf_cli.datasets.truth import TruthFolder, with_truth
+from spcrf_cli.datasets.truth import TruthFolder
 from spcrf_cli.formats.images import ImageOptions
 from spcrf_cli.formats.scores import ScoreFileOptions
 from spcrf_cli.report.tables import tuning_as_text
@@ -33,7 +33,7 @@ log = logging.getLogger("spcrf")
 @click.option(
     "-o", "--output", type=options.OUTPUT_FILE, required=True, help="The TOML file to write."
 )
-@with_truth
+@options.with_truth
 @click.option("--metric", type=click.Choice(FIGURES), default="mean_iou", show_default=True)
 @click.option(
     "--budget",

@@ -1,4 +1,4 @@
-"""A folder of ground truth, and the options that say what its values mean."""
+"""A folder of ground truth, and what its values mean."""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -8,16 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import click
-import numpy as np
-
 from spcrf import InputError
-from spcrf.metrics import Scorer, Truth, make_scorer
-from spcrf.metrics.evaluation import Void
-from spcrf.metrics.figures import MEAN_RULES
-from spcrf.metrics.labels import LARGEST_ID, is_two_tone
+from spcrf._shared.typing import Integers
+from spcrf.metrics import Scorer, Truth, Void, make_scorer
+from spcrf.metrics.labels import is_two_tone
 from spcrf.scores.deciding import witnesses
-from spcrf_cli.commands import options
 from spcrf_cli.datasets.classes import Classes, read_classes, read_label_map
 from spcrf_cli.datasets.pairing import Source
 from spcrf_cli.errors import naming
@@ -66,54 +61,12 @@ class TruthFolder:
         with naming(path):
             return scorer.prepare(self.read(path))
 
-    def read(self, path: Path) -> np.ndarray:
+    def read(self, path: Path) -> Integers:
         return read_mask(path, self.classes.colors)
 
 
-def readable(read: Callable[[Path], np.ndarray], paths: Iterable[Path]) -> Iterator[np.ndarray]:
+def readable(read: Callable[[Path], Integers], paths: Iterable[Path]) -> Iterator[Integers]:
     """Yield the masks that can be read, for a decision. The batch itself reports the others."""
     for path in paths:
         with suppress(InputError):
             yield read(path)
-
-
-def _parse_void(ctx: click.Context, param: click.Parameter, text: str | None) -> Void:
-    if text is None or text.lower() == "none":
-        return "auto" if text is None else None
-    with suppress(ValueError):
-        if int(text) <= LARGEST_ID:
-            return int(text)
-    raise click.BadParameter(f"expected an id up to {LARGEST_ID}, or none, not {text!r}")
-
-
-# Passes `truth`.
-with_truth = options.gather(
-    "truth",
-    TruthFolder,
-    click.option("--truth", "root", type=options.INPUT, required=True, help="The true masks."),
-    click.option(
-        "--void",
-        metavar="N|none",
-        callback=_parse_void,
-        help="The id of unlabelled pixels.  [default: 255, unless masks hold only 0 and 255]",
-    ),
-    click.option(
-        "--classes",
-        "classes_file",
-        type=options.INPUT_FILE,
-        help="One class a line, in id order: a name, then R G B for colour masks.",
-    ),
-    click.option(
-        "--label-map",
-        "label_map_file",
-        type=options.INPUT_FILE,
-        help="Translate the truth's ids by lines such as '7 0' or '0 void'.",
-    ),
-    click.option(
-        "--mean-over",
-        type=click.Choice(MEAN_RULES),
-        default="truth",
-        show_default=True,
-        help="Average over the classes in the truth, or also over those only predicted.",
-    ),
-)

@@ -1,79 +1,71 @@
-"""The report's line and bar charts, as inline SVG."""
+"""The report's charts, as inline SVG. They hold none of the user's text."""
 
-import math
-from collections.abc import Callable, Mapping, Sequence
+import io
+from collections.abc import Mapping, Sequence
 
+import matplotlib.style
 import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-from spcrf_cli.report.markup import Markup, direction, join, tag
-from spcrf_cli.report.tables import number
+from spcrf._shared.typing import Doubles
 
-WIDTH, HEIGHT = 520, 290
-LEFT, RIGHT, TOP, BOTTOM = 42, 508, 12, 246
 MOST_BARS = 120
 
+# These stand out on the light page and on the dark one.
+_GREY, _GAIN, _LOSS = "#7d8799", "#16ab7a", "#e84c68"
+_SERIES = "#5b78ed", "#e8890c", "#0fa3b1", "#b54ee0", "#7a9a01"
+_STYLE = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "spcrf",  # the same results give the same page
+    "font.size": 12,
+    "axes.axisbelow": True,
+    "axes.labelcolor": _GREY,
+    "axes.linewidth": 0,
+    "grid.color": f"{_GREY}40",
+    "xtick.bottom": False,
+    "xtick.color": _GREY,
+    "ytick.left": False,
+    "ytick.color": _GREY,
+}
+_styled = matplotlib.style.context(["default", _STYLE])
 
-def trimap_chart(names: Sequence[str], curves: Sequence[Mapping[int, float]]) -> Markup:
+
+def series_color(index: int) -> str:
+    """Return the colour of a folder. The first, which is the one to beat, is grey."""
+    return _SERIES[(index - 1) % len(_SERIES)] if index else _GREY
+
+
+@_styled
+def trimap_chart(curves: Sequence[Mapping[int, float]]) -> Markup:
     """Draw trimap IoU against the band's width, a line for each folder."""
-    y, grid = _vertical_axis([iou for curve in curves for iou in curve.values()])
-    x = {width: LEFT + (RIGHT - LEFT) * width / max(curves[0]) for width in curves[0]}
-    ticks = (tag("text.middle", width, x=x[width], y=BOTTOM + 18) for width in x)
-    lines = []
-    for index, (name, curve) in enumerate(zip(names, curves, strict=True)):
-        points = " ".join(f"{x[width]:.1f},{y(iou):.1f}" for width, iou in curve.items())
-        dots = (
-            tag("circle", tag("title", f"{name}: {number(iou)}"), cx=x[width], cy=y(iou), r=3.5)
-            for width, iou in curve.items()
-        )
-        lines.append(tag(f"g.{series(index)}", tag("polyline", points=points), dots))
-    return _chart("Width of the band, in pixels", grid, ticks, lines)
+    axes = _axes("Width of the band, in pixels", list(curves[0]))
+    for index, curve in enumerate(curves):
+        axes.plot(list(curve), list(curve.values()), "o-", color=series_color(index), linewidth=2)
+    return _svg(axes)
 
 
-def image_chart(values: np.ndarray, label: str) -> Markup:
+@_styled
+def image_chart(values: Doubles, label: str) -> Markup:
     """Draw a bar for each image, highest first; of many images, for evenly spaced ones."""
     ordered = np.sort(values)[::-1]
     shown = ordered[np.linspace(0, len(ordered) - 1, min(len(ordered), MOST_BARS)).astype(int)]
-    y, grid = _vertical_axis([0, *shown])
-    step = (RIGHT - LEFT) / len(shown)
-    bars = (
-        tag(
-            f"rect.{direction(value)}",
-            tag("title", number(value)),
-            x=LEFT + step * (index + 0.12),
-            y=min(y(0), y(value)),
-            width=step * 0.76,
-            height=abs(y(value) - y(0)),
-        )
-        for index, value in enumerate(shown)
-    )
-    return _chart(label, grid, bars)
+    axes = _axes(label, [])
+    axes.bar(range(len(shown)), shown, color=np.where(shown < 0, _LOSS, _GAIN))
+    return _svg(axes)
 
 
-def series(index: int) -> str:
-    """Return the CSS class that colours a folder."""
-    return f"series{(index - 1) % 5 + 1 if index else 0}"
+def _axes(label: str, ticks: Sequence[int]) -> Axes:
+    axes = Figure((7.2, 4), layout="constrained").subplots()
+    axes.set(xlabel=label, xticks=ticks, xmargin=0.02)
+    axes.grid(axis="y")
+    axes.yaxis.set_major_formatter("{x:zg}")
+    return axes
 
 
-def _chart(label: str, *parts: object) -> Markup:
-    caption = tag("text.middle", label, x=(LEFT + RIGHT) / 2, y=HEIGHT - 5)
-    return tag("svg", parts, caption, viewBox=f"0 0 {WIDTH} {HEIGHT}", role="img", aria_label=label)
-
-
-def _vertical_axis(values: Sequence[float]) -> tuple[Callable[[float], float], Markup]:
-    """Return the height of a value, and grid lines at round numbers that enclose all values."""
-    low, high = min(values), max(values)
-    step = next(step for step in (0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50) if high - low <= 6 * step)
-    last = math.ceil(high / step)
-    first = min(math.floor(low / step), last - 1)
-
-    def y(value: float) -> float:
-        return BOTTOM - (BOTTOM - TOP) * (value / step - first) / (last - first)
-
-    ticks = (count * step for count in range(first, last + 1))
-    return y, join(
-        (
-            tag("line", x1=LEFT, x2=RIGHT, y1=y(tick), y2=y(tick)),
-            tag("text.end", f"{tick:g}", x=LEFT - 8, y=y(tick) + 4),
-        )
-        for tick in ticks
-    )
+def _svg(axes: Axes) -> Markup:
+    file = io.StringIO()
+    metadata = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+    axes.figure.figure.savefig(file, format="svg", transparent=True, metadata=metadata)
+    return Markup("".join(file.getvalue().partition("<svg")[1:]))

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spcrf.metrics import Difference, Evaluation, compare
+from spcrf._shared.typing import Doubles, Integers
+from spcrf.metrics import FIGURES, Difference, Evaluation, compare
 
 REPORT_WIDTHS = (1, 2, 3, 5, 7, 10, 15, 20)  # of the trimap curve
 
@@ -16,9 +17,9 @@ class Example(NamedTuple):
     """One image in 0..255, if there is one, and its masks. Negative ids are void."""
 
     image: np.ndarray | None
-    truth: np.ndarray
-    before: np.ndarray
-    after: np.ndarray
+    truth: Integers
+    before: Integers
+    after: Integers
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,19 @@ class Comparison:
     @property
     def figures(self) -> tuple[str, ...]:
         return self.results[0].scorer.figures
+
+    @property
+    def titles(self) -> list[str]:
+        return [FIGURES[figure].title for figure in self.figures]
+
+    @property
+    def is_pair(self) -> bool:
+        return len(self.results) > 1
+
+    @cached_property
+    def ends(self) -> Doubles:
+        """(2, N): each image's MeanIOU in the first folder and in the last."""
+        return np.array([self.results[end].per_image() for end in (0, -1)])
 
     @cached_property
     def classes(self) -> list[int]:
@@ -49,7 +63,7 @@ class Comparison:
     def class_name(self, label: int) -> str:
         return self.class_names[label] if label < len(self.class_names) else f"class {label}"
 
-    def per_class(self, figure: str = "mean_iou") -> np.ndarray:
+    def per_class(self, figure: str = "mean_iou") -> Doubles:
         """Return a row for each folder and a column for each of `classes`."""
         table = np.full((len(self.results), self.classes[-1] + 1), np.nan)
         for row, result in zip(table, self.results, strict=True):

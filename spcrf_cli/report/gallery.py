@@ -3,83 +3,67 @@
 import base64
 import io
 from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
+from spcrf._shared.typing import Integers
 from spcrf_cli.report.comparison import Comparison, Example
-from spcrf_cli.report.markup import Markup, direction, join, tag
-from spcrf_cli.report.pictures import as_picture, class_colors, tints
-from spcrf_cli.report.tables import number
+from spcrf_cli.report.pictures import as_picture, tints
 
 PER_GROUP = 6
 LONGEST_SIDE = 640
 MOST_KEYS = 8
 ERROR_COLOR = np.array([255, 45, 85, 235], np.uint8)
-VIEWS = {"classes": "Classes", "errors": "Errors", "truth": "Truth", "image": "Image"}
 
 
-def gallery(comparison: Comparison, load: Callable[[int], Example]) -> Markup:
+class Card(NamedTuple):
+    """Its pictures are data URLs."""
+
+    place: int  # among the stems
+    photo: str | None
+    sides: list[tuple[str, str, str]]  # a name, its classes and its errors
+    truth: str
+    aspect: float
+    split: float  # where the slider starts, in percent
+    labels: list[int]  # the largest classes
+
+
+def gallery(comparison: Comparison, load: Callable[[int], Example]) -> dict[str, list[Card]]:
     """Show where the last folder gains and loses most on the first; or one folder's extremes."""
-    before, after = (comparison.results[index].per_image() for index in (0, -1))
-    is_pair = len(comparison.results) > 1
+    (before, after), is_pair = comparison.ends, comparison.is_pair
     rank = after - before if is_pair else after - np.nanmedian(after)
     order = np.argsort(rank, kind="stable")
     highest = [i for i in order[::-1] if rank[i] > 0 or (rank[i] == 0 and not is_pair)]
     lowest = [i for i in order if rank[i] < 0]
     titles = ("Most improved", "Most harmed") if is_pair else ("Best images", "Worst images")
-
-    def card(index: int) -> Markup:
-        scores: object = number(after[index])
-        if is_pair:
-            change = tag(f"b.{direction(rank[index])}", number(rank[index], "+"))
-            scores = (f"{number(before[index])} → {number(after[index])} ", change)
-        caption = tag("figcaption", tag("span.name", comparison.stems[index]), tag("span", scores))
-        return _card(comparison, _flat_and_small(load(index)), caption)
-
-    switch = (
-        tag("label", tag("input", type="radio", name="view", value=view, **first), title)
-        for (view, title), first in zip(VIEWS.items(), ({"checked": ""}, {}, {}, {}), strict=True)
-    )
-    groups = (
-        (tag("h2", title), tag("div.cards", map(card, indices[:PER_GROUP]) if indices else "None."))
+    return {
+        title: [_card(comparison, i, _flat_and_small(load(i))) for i in indices[:PER_GROUP]]
         for title, indices in zip(titles, (highest, lowest), strict=True)
-    )
-    return tag("section.gallery", tag("div.views", switch, role="radiogroup"), groups)
+    }
 
 
-def swatch(label: int) -> Markup:
-    return tag("i.swatch", style=f"background:#{class_colors()[label % 256].tobytes().hex()}")
-
-
-def _card(comparison: Comparison, example: Example, caption: Markup) -> Markup:
+def _card(comparison: Comparison, place: int, example: Example) -> Card:
     image, truth, before, after = example
-    is_pair = len(comparison.results) > 1
-    sides = [("left", comparison.names[0], before)]
-    sides.append(("right", comparison.names[-1], after) if is_pair else ("right", "truth", truth))
+    other_name, other = (comparison.names[-1], after) if comparison.is_pair else ("truth", truth)
 
-    layers = [] if image is None else [_picture("photo", as_picture(image), "JPEG", quality=82)]
-    for side, name, mask in sides:
+    def side(name: str, mask: Integers) -> tuple[str, str, str]:
         errors = ((mask != truth) & (truth >= 0))[..., None] * ERROR_COLOR
-        classes = _picture("classes", tints(mask, mask >= 0))
-        layers.append(
-            tag(f"div.{side}", classes, _picture("errors", Image.fromarray(errors)), tag("b", name))
-        )
-    layers.append(_picture("truth", tints(truth, truth >= 0)))
-    height, width = truth.shape
-    _, changed_columns = np.nonzero(sides[0][-1] != sides[1][-1])
-    split = (
-        np.clip(100 * np.median(changed_columns) / width, 15, 85) if changed_columns.size else 50
-    )
-    slider = tag("input", type="range", value=split, step="any", aria_label="Before and after")
-    style = f"--aspect:{width}/{height};--split:{split:.1f}%"
-    frame = tag("div.frame", layers, tag("i.handle"), slider, style=style)
+        return name, _url(tints(mask, mask >= 0)), _url(Image.fromarray(errors))
 
+    height, width = truth.shape
+    _, changed = np.nonzero(before != other)
     labels, pixels = np.unique([truth, before, after], return_counts=True)
-    largest = [int(label) for label in labels[np.argsort(-pixels)] if label >= 0][:MOST_KEYS]
-    key = tag("div.key", (tag("span", swatch(n), comparison.class_name(n)) for n in largest))
-    return tag("figure", tag("div.stage", frame), join(caption, key))
+    return Card(
+        place,
+        None if image is None else _url(as_picture(image), "jpeg"),
+        [side(comparison.names[0], before), side(other_name, other)],
+        _url(tints(truth, truth >= 0)),
+        width / height,
+        np.clip(100 * np.median(changed) / width, 15, 85).round(1) if changed.size else 50,
+        [int(label) for label in labels[np.argsort(-pixels)] if label >= 0][:MOST_KEYS],
+    )
 
 
 def _flat_and_small(example: Example) -> Example:
@@ -99,8 +83,7 @@ def _flat_and_small(example: Example) -> Example:
     return Example(image, *(mask[np.ix_(rows, columns)] for mask in masks))
 
 
-def _picture(role: str, picture: Image.Image, kind: str = "PNG", **options: Any) -> Markup:
+def _url(picture: Image.Image, kind: str = "png") -> str:
     file = io.BytesIO()
-    picture.save(file, kind, **options)
-    data = base64.b64encode(file.getvalue()).decode()
-    return tag(f"img.{role}", src=f"data:image/{kind.lower()};base64,{data}", alt="")
+    picture.save(file, kind, quality=82)
+    return f"data:image/{kind};base64,{base64.b64encode(file.getvalue()).decode()}"

@@ -31,7 +31,7 @@ def interval(difference: Difference) -> str:
 
 def as_text(comparison: Comparison, per_class: bool, intervals: bool, curve: bool) -> str:
     figures, first = comparison.figures, comparison.results[0]
-    rows = [["", *(FIGURES[figure].title for figure in figures)]]
+    rows = [["", *comparison.titles]]
     for index, (name, result) in enumerate(zip(comparison.names, comparison.results, strict=True)):
         rows.append([name, *(number(result[figure]) for figure in figures)])
         if index:

@@ -69,7 +69,8 @@ class Scorer:
                 raise OpenQuestion(
                     f"the truth holds the id {unknown}, but there are {self.classes} classes; "
                     f"give `void={unknown}` if it marks unlabelled pixels, or `label_map=` if the "
-                    "truth numbers its classes differently", "void"
+                    "truth numbers its classes differently",
+                    "void",
                 )
         return Truth(labels, spacing or (1.0,) * labels.ndim)
 

@@ -89,6 +89,7 @@ def test_a_star_maps_the_other_ids(save):
         (read_classes, "1 sky\n2 road", "id 1 where 0"),
         (read_classes, "sky".encode("utf-16"), "UTF-8"),
         (read_classes, '["sky"', "JSON"),
+        (read_classes, '[{"id": 0, "name": "sky"}]', "expected"),
         (read_classes, "id,name\n1,road\n0,sky\n,draft", "lacks a name or an id"),
         (read_classes, "name,area\n,km2\nsky,3", "lacks a name or an id"),
         (read_label_map, "7 0\n8", "line 2"),

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import print_table, timed
-from spcrf_cli.formats.masks import read_mask
+from spcrf_cli.datasets.masks import read_mask
 
 WORKERS = 2
 SINGLE_IMAGES = 7

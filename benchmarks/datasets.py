@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from spcrf_cli.datasets.classes import read_classes
-from spcrf_cli.formats.masks import read_mask
+from spcrf_cli.datasets.masks import read_mask
 
 _MOSAIC_ROW = 360
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.datasets import samples
 from benchmarks.harness import print_table, seconds
-from spcrf_cli.formats.masks import encode_mask
+from spcrf_cli.datasets.masks import mask_file
 
 LARGE_FOLDER = 1449  # as many images as VOC's validation set
 
@@ -76,7 +76,7 @@ def _rows(data: Path, scratch: Path) -> Iterator[list[object]]:
     truths = sorted((data / "voc_test" / "labels").iterdir())
     network = (sample.probabilities().argmax(axis=0) for sample in samples(data / "voc_test"))
     for path in truths:
-        (scratch / path.name).write_bytes(encode_mask(next(network), 21))
+        (scratch / path.name).write_bytes(mask_file(next(network), 21)[0])
     for count, libraries in (len(truths), BANDS), (LARGE_FOLDER, ["OpenCV"]):
         masks, truth = scratch / f"masks{count}", scratch / f"truth{count}"
         masks.mkdir()

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 from scipy import interpolate, ndimage
 from skimage import data, transform
 
-from spcrf_cli.formats.masks import encode_mask
+from spcrf_cli.datasets.masks import mask_file
 
 FOLDER = Path(__file__).parent
 CLASSES = (
@@ -114,7 +114,7 @@ def main() -> None:
     for stem, (image, labels) in scenes(rng).items():
         picture = Image.fromarray(image.clip(0, 255).astype(np.uint8))
         picture.save(FOLDER / "images" / f"{stem}.jpg", quality=92, subsampling=0)
-        (FOLDER / "labels" / f"{stem}.png").write_bytes(encode_mask(labels, len(CLASSES)))
+        (FOLDER / "labels" / f"{stem}.png").write_bytes(mask_file(labels, len(CLASSES))[0])
         np.save(FOLDER / "scores" / f"{stem}.npy", simulate_scores(labels, rng))
 
 

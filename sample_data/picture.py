@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 import spcrf
-from spcrf_cli.formats.masks import read_mask
+from spcrf_cli.datasets.masks import read_mask
 from spcrf_cli.report import overlay
 
 FOLDER = Path(__file__).parent

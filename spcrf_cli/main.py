@@ -7,6 +7,7 @@ import logging
 import os
 import signal
 import sys
+import warnings
 from typing import Any
 
 import click
@@ -87,6 +88,9 @@ def main() -> None:
     # Once glibc has freed a block this large, it stops giving smaller ones back to the system, to
     # fault them in again for the next file.
     bytes(1 << 24)
+    # Decoders remark on metadata that does not matter here, and on damage that spcrf reports.
+    warnings.filterwarnings("ignore", module=r"PIL\.|rasterio")
+    logging.getLogger("tifffile").addHandler(logging.NullHandler())
     # A name that the terminal's encoding lacks must not cost the results.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

@@ -100,7 +100,7 @@ def as_colors(
     Parameters
     ----------
     image : (*shape) or (*shape, B) array, tensor or Pillow image, or Colors
-        Any real type. Up to 16 bands may come first instead, if every side is longer than that.
+        Any real type. The bands may come first instead, if they are evidently few.
         The masked pixels of a masked array are nodata.
     ndim : int
         2 for an image, 3 for a volume.
@@ -146,7 +146,8 @@ def is_nodata(values: np.ndarray) -> np.ndarray:
 
 def bands_come_first(shape: Sequence[int]) -> bool:
     """Tell whether an array that has an axis of bands is evidently (bands, *size)."""
-    return shape[0] <= MOST_LEADING_BANDS < min(shape[-2:])
+    side = min(shape[-2:])
+    return shape[0] <= MOST_LEADING_BANDS < side or 4 * shape[0] <= side
 
 
 def _bands_last(array: np.ndarray, ndim: int, is_known: bool) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from spcrf.scores.options import ScoreOptions
 DEFAULT_BACKGROUND = 0.15
 
 
-def is_activation_maps(content: Any) -> bool:
+def is_activation_maps(content: object) -> TypeGuard[Mapping[Any, Any]]:
     """Tell whether this is a map for each class number, or ``keys`` beside a stack of maps."""
     if not isinstance(content, Mapping):
         return False

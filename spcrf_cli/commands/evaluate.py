@@ -9,8 +9,8 @@ import click
 
 from spcrf.metrics import BASIC_FIGURES, FIGURES
 from spcrf_cli.commands import options
+from spcrf_cli.datasets.scores import ScoreFileOptions
 from spcrf_cli.datasets.truth import TruthFolder
-from spcrf_cli.formats.scores import ScoreFileOptions
 from spcrf_cli.report import tables
 from spcrf_cli.report.comparison import REPORT_WIDTHS
 from spcrf_cli.running.batch import Batch

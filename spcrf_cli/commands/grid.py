@@ -22,10 +22,9 @@ from spcrf_cli.commands import options
 from spcrf_cli.commands.grid_demo import demo
 from spcrf_cli.commands.grid_jobs import predict_one, read_examples
 from spcrf_cli.datasets.classes import read_classes
+from spcrf_cli.datasets.features import FeatureOptions
 from spcrf_cli.datasets.pairing import Source
-from spcrf_cli.formats.features import FeatureOptions
-from spcrf_cli.formats.images import IMAGE_EXTENSIONS
-from spcrf_cli.formats.masks import MASK_SUFFIXES
+from spcrf_cli.formats import Use, extensions
 from spcrf_cli.running.batch import Batch
 from spcrf_cli.running.records import Output
 
@@ -125,7 +124,8 @@ def train(
         threads=batch.cores,
     )
     pairs = batch.pair(
-        Source(truth, MASK_SUFFIXES, "mask"), Source(features, IMAGE_EXTENSIONS, "features")
+        Source(truth, extensions(Use.MASK), "mask"),
+        Source(features, extensions(Use.IMAGE), "features"),
     )
     target = Output.at(output)
     target.protect([path for pair in pairs for path in pair.paths])
@@ -180,7 +180,7 @@ def predict(
     model = read_model(params)
     folders = {"mask": output} | ({"probabilities": probabilities} if probabilities else {})
     options.check_folders(folders, [features])
-    source = Source(features, IMAGE_EXTENSIONS, "features")
+    source = Source(features, extensions(Use.IMAGE), "features")
     pairs = batch.pair(source, exclude=list(folders.values()))
     settings = {"grid": to_toml(model), "mask_format": mask_format, **asdict(feature_options)}
     batch.make(partial(predict_one, model, mask_format, feature_options), pairs, folders, settings)

@@ -14,11 +14,11 @@ from spcrf.grid.inputs import (
     check_size,
 )
 from spcrf.grid.model import STRIP_BYTES, GridModel
+from spcrf_cli.datasets.features import FeatureOptions, read_features
+from spcrf_cli.datasets.images import open_image
+from spcrf_cli.datasets.masks import mask_file, read_mask
 from spcrf_cli.datasets.pairing import Pair
 from spcrf_cli.errors import naming
-from spcrf_cli.formats.features import FeatureOptions, read_features
-from spcrf_cli.formats.images import open_image
-from spcrf_cli.formats.masks import mask_file, read_mask
 from spcrf_cli.running.batch import Batch, Products
 from spcrf_cli.running.memory import reserve
 
@@ -74,6 +74,6 @@ def predict_one(
     if valid is not None:
         probabilities *= valid
     return {
-        "mask": mask_file(second >= 0.5, 2, mask_format, valid, image.geo_tags),
+        "mask": mask_file(second >= 0.5, 2, mask_format, valid, image.raster),
         "probabilities": (probabilities, ".npy"),
     }

@@ -17,10 +17,11 @@ from spcrf.metrics import MEAN_RULES, Void
 from spcrf.metrics.labels import LARGEST_ID
 from spcrf.parameters import DEFAULT_MODEL, MODELS, PARAMETERS
 from spcrf.scores.options import CLASS_AXES, FITS, KINDS
+from spcrf_cli.datasets.images import ImageOptions
+from spcrf_cli.datasets.masks import MASK_FORMATS
+from spcrf_cli.datasets.scores import ScoreFileOptions
 from spcrf_cli.datasets.truth import TruthFolder
-from spcrf_cli.formats.images import IMAGE_EXTENSIONS, ImageOptions
-from spcrf_cli.formats.masks import MASK_FORMATS
-from spcrf_cli.formats.scores import ScoreFileOptions
+from spcrf_cli.formats import Use, extensions
 from spcrf_cli.running.batch import Batch
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -288,7 +289,7 @@ def check_folders(outputs: Mapping[str, Path], inputs: Iterable[Path]) -> None:
     """Refuse a file's name, and a folder where results would be taken for inputs."""
     read = {path.resolve() for path in inputs}
     for role, folder in outputs.items():
-        if folder.suffix.lower() in IMAGE_EXTENSIONS and not folder.is_dir():
+        if folder.suffix.lower() in extensions(Use.IMAGE) and not folder.is_dir():
             raise InputError(f"{folder} looks like a file; name a folder for the {role} files")
         if folder.resolve() in read:
             raise InputError(f"{folder} is an input folder; write the {role} files to another")

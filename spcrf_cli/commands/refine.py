@@ -12,11 +12,11 @@ from spcrf._shared.arrays import relative_steps
 from spcrf.backends import BACKENDS, DEFAULT_BACKEND
 from spcrf.refining import Problem, Setup, peak_bytes, set_up
 from spcrf_cli.commands import options
+from spcrf_cli.datasets.images import ImageOptions, encode_image
 from spcrf_cli.datasets.inputs import LAYER, Reader, sources
+from spcrf_cli.datasets.masks import check_mask_format, mask_file
 from spcrf_cli.datasets.pairing import Pair
-from spcrf_cli.formats.images import ImageOptions, encode_image
-from spcrf_cli.formats.masks import check_mask_format, mask_file
-from spcrf_cli.formats.scores import ScoreFileOptions
+from spcrf_cli.datasets.scores import ScoreFileOptions
 from spcrf_cli.running.batch import Batch, Products
 from spcrf_cli.running.memory import reserve, zeros
 from spcrf_cli.running.records import Content
@@ -110,7 +110,7 @@ class _Job:
             steps = relative_steps(inputs.options.spacing)
             result = Problem(self.setup, colors, scores, steps, segments, fit).solve(out=out)
             mask = mask_file(
-                result.labels, result.classes, self.mask_format, result.valid, inputs.geo_tags
+                result.labels, result.classes, self.mask_format, result.valid, inputs.like
             )
             products: dict[str, tuple[Content, str]] = {"mask": mask}
             if self.probabilities:

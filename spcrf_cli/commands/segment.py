@@ -11,14 +11,14 @@ import click
 import spcrf
 from spcrf.superpixels import METHODS, SETTINGS, check_size, resolve_settings
 from spcrf_cli.commands import options
-from spcrf_cli.datasets.pairing import Pair, Source
-from spcrf_cli.formats.images import (
-    IMAGE_EXTENSIONS,
-    UPRIGHT,
+from spcrf_cli.datasets.images import (
     ImageOptions,
     encode_image,
     open_image,
 )
+from spcrf_cli.datasets.pairing import Pair, Source
+from spcrf_cli.formats import Use, extensions
+from spcrf_cli.formats.raster import UPRIGHT
 from spcrf_cli.running.batch import Batch, Products
 from spcrf_cli.running.memory import reserve
 
@@ -69,7 +69,9 @@ def segment(
     job = _Job(method, resolve_settings(method, settings), image_options)
     folders = {"segments": output} | ({"ids": ids} if ids else {})
     options.check_folders(folders, [images])
-    pairs = batch.pair(Source(images, IMAGE_EXTENSIONS, "image"), exclude=list(folders.values()))
+    pairs = batch.pair(
+        Source(images, extensions(Use.IMAGE), "image"), exclude=list(folders.values())
+    )
     batch.make(job, pairs, folders, asdict(job))
 
 
@@ -87,13 +89,12 @@ class _Job:
         size = math.prod(image.shape) * (per_pixel + BYTES_PER_VALUE * image.bands)
         with reserve(lambda _: size):
             colors = image.colors(self.image_options, upright)
-            ids = spcrf.segment(
-                colors, self.method, spacing=self.image_options.spacing, **self.settings
-            )
+            spacing = self.image_options.spacing or image.raster.spacing
+            ids = spcrf.segment(colors, self.method, spacing=spacing, **self.settings)
             # An image that was not turned hands its tag on, so that `refine` can line the two up.
             filtered = encode_image(
                 spcrf.segment_filter(colors, ids),
                 UPRIGHT if upright else image.orientation,
-                image.geo_tags,
+                image.raster.place,
             )
         return {"segments": filtered, "ids": (ids, ".npy")}

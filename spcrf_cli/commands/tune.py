@@ -14,11 +14,11 @@ from spcrf.tuning import DEFAULT_BUDGET, Sample, Tuner
 from spcrf.tuning.trials import KEPT_BYTES
 from spcrf.tuning.tuner import check_sample, common_classes
 from spcrf_cli.commands import options
+from spcrf_cli.datasets.images import ImageOptions
 from spcrf_cli.datasets.inputs import LAYER, Reader, sources
 from spcrf_cli.datasets.pairing import Pair
+from spcrf_cli.datasets.scores import ScoreFileOptions
 from spcrf_cli.datasets.truth import TruthFolder
-from spcrf_cli.formats.images import ImageOptions
-from spcrf_cli.formats.scores import ScoreFileOptions
 from spcrf_cli.report.tables import tuning_as_text
 from spcrf_cli.running import memory
 from spcrf_cli.running.batch import Batch

@@ -4,41 +4,29 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from spcrf._shared.colors import Colors
 from spcrf.scores import Decision, Scores
+from spcrf_cli.datasets.images import ImageFile, ImageOptions, open_image
 from spcrf_cli.datasets.pairing import Pair, Source
+from spcrf_cli.datasets.scores import ScoreFileOptions, decide, open_scores
 from spcrf_cli.errors import FileError
-from spcrf_cli.formats.arrays import ARRAY_EXTENSIONS, NUMPY_EXTENSIONS
-from spcrf_cli.formats.images import (
-    IMAGE_EXTENSIONS,
-    PICTURE_EXTENSIONS,
-    TIFF_EXTENSIONS,
-    ImageFile,
-    ImageOptions,
-    open_image,
-)
-from spcrf_cli.formats.scores import (
-    SCORE_EXTENSIONS,
-    ScoreFileOptions,
-    decide,
-    open_scores,
-)
+from spcrf_cli.formats import Use, extensions
+from spcrf_cli.formats.raster import Raster
 
 SCORES, IMAGE, LAYER = "score file", "image", "segment file"  # roles in a pair
-LAYER_EXTENSIONS = (".png", ".bmp", *TIFF_EXTENSIONS, *NUMPY_EXTENSIONS)
 
 
 def sources(images: Path, scores: Path, layers: Iterable[Path] = ()) -> list[Source]:
     """Return what to pair: the scores, which drive, then the images and the layers."""
     together = images.is_dir() and images.samefile(scores)
+    arrays = extensions(Use.ARRAY) if together else set()
     return [
-        Source(scores, ARRAY_EXTENSIONS if together else SCORE_EXTENSIONS, SCORES),
-        Source(images, PICTURE_EXTENSIONS if together else IMAGE_EXTENSIONS, IMAGE),
-        *(Source(layer, LAYER_EXTENSIONS, LAYER) for layer in layers),
+        Source(scores, arrays or extensions(Use.SCORES), SCORES),
+        Source(images, extensions(Use.IMAGE) - arrays, IMAGE),
+        *(Source(layer, extensions(Use.LAYER), LAYER) for layer in layers),
     ]
 
 
@@ -50,7 +38,7 @@ class Inputs:
     image: ImageFile
     options: ImageOptions
     upright: bool
-    geo_tags: Sequence[tuple[Any, ...]]
+    like: Raster  # what the mask takes its place from
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -61,7 +49,7 @@ class Inputs:
 
     def layer(self, path: Path) -> np.ndarray:
         """Read a segment-filtered image or a map of segment ids."""
-        layer = open_image(path, self.options.ndim)
+        layer = open_image(path, len(self.shape))
         if not self.upright and layer.orientation != self.image.orientation:
             raise FileError(
                 f"{path}: it lacks the orientation tag of its image, so it may be turned "
@@ -100,5 +88,8 @@ class Reader:
         )
         shape = image.upright_shape if upright else image.shape
         scores = file.read(shape, self.decision)
-        geo_tags = image.geo_tags or (file.geo_tags if scores.shape[1:] == shape else ())
-        return Inputs(scores, image, self.image_options, upright, geo_tags)
+        like, spacing = image.raster, image.raster.spacing
+        if not like.place and file.raster and file.raster.place and scores.shape[1:] == shape:
+            like = file.raster
+        options = replace(self.image_options, spacing=self.image_options.spacing or spacing)
+        return Inputs(scores, image, options, upright, like)

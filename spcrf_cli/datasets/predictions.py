@@ -13,18 +13,14 @@ from spcrf.refining.tiling import peak_bytes
 from spcrf.scores import Decision, Scores
 from spcrf.scores.deciding import WITNESSES
 from spcrf.scores.kinds import scan
-from spcrf_cli.datasets.truth import TruthFolder, readable
-from spcrf_cli.formats.arrays import ARRAY_EXTENSIONS
-from spcrf_cli.formats.images import TIFF_EXTENSIONS
-from spcrf_cli.formats.masks import MASK_SUFFIXES
-from spcrf_cli.formats.scores import (
+from spcrf_cli.datasets.scores import (
     ScoreFileOptions,
     decide,
     open_scores,
 )
+from spcrf_cli.datasets.truth import TruthFolder, readable
+from spcrf_cli.formats import Use, format_of
 from spcrf_cli.running.memory import reserve
-
-PREDICTION_EXTENSIONS = {*MASK_SUFFIXES, *ARRAY_EXTENSIONS}
 
 
 @dataclass(frozen=True)
@@ -51,7 +47,8 @@ class ScoreFolder:
         with reserve(lambda _: peak_bytes(shape, len(scores.ids), bands=1)):
             blank = np.zeros(shape, np.uint8)
             if scores.shape[1:] == shape:
-                is_excused = file.declares_nodata | (truth == void) | (truth < 0)
+                declares_nodata = file.raster is not None and file.raster.nodata is not None
+                is_excused = declares_nodata | (truth == void) | (truth < 0)
                 blank = np.ma.masked_array(blank, _nodata(scores, is_excused))
             return spcrf.refine(
                 blank, scores, model="densecrf", iterations=0, spacing=[1] * len(shape)
@@ -71,7 +68,7 @@ def open_predictions(
         with suppress(spcrf.InputError):
             votes.append(_is_scores(path, truth_path, truth, options))
     # Where no file can be read, the reader of scores has the more helpful errors for arrays.
-    if not any(votes or [files[0][0].suffix.lower() in ARRAY_EXTENSIONS]):
+    if not any(votes or [Use.ARRAY in format_of(files[0][0]).uses]):
         return MaskFolder(truth, is_two_tone(readable(truth.read, (path for path, _ in files))))
 
     counts = set()
@@ -99,9 +96,8 @@ def _nodata(scores: Scores, is_excused: np.ndarray) -> np.ndarray:
 
 def _is_scores(path: Path, truth_path: Path, truth: TruthFolder, options: ScoreFileOptions) -> bool:
     """Scores have an axis of classes, or fractions; or they are grey and said to be scores."""
-    suffix = path.suffix.lower()
     may_be_grey = options.scores_are in ("probabilities", "sigmoids")
-    if suffix not in (*ARRAY_EXTENSIONS, *TIFF_EXTENSIONS) and not may_be_grey:
+    if Use.PICTURE in format_of(path).uses and not may_be_grey:
         return False
     file = open_scores(path, options)
     if isinstance(file.content, Mapping):

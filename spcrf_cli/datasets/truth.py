@@ -14,9 +14,10 @@ from spcrf.metrics import Scorer, Truth, Void, make_scorer
 from spcrf.metrics.labels import is_two_tone
 from spcrf.scores.deciding import witnesses
 from spcrf_cli.datasets.classes import Classes, read_classes, read_label_map
+from spcrf_cli.datasets.masks import read_mask
 from spcrf_cli.datasets.pairing import Source
 from spcrf_cli.errors import naming
-from spcrf_cli.formats.masks import MASK_SUFFIXES, read_mask
+from spcrf_cli.formats import Use, extensions
 
 log = logging.getLogger("spcrf")
 
@@ -31,7 +32,7 @@ class TruthFolder:
 
     @property
     def source(self) -> Source:
-        return Source(self.root, MASK_SUFFIXES, "true mask")
+        return Source(self.root, extensions(Use.MASK), "true mask")
 
     @cached_property
     def classes(self) -> Classes:

@@ -27,13 +27,18 @@ _STORAGES = {
 }
 
 
-def load_arrays(file: IO[bytes]) -> Any:
+def load_arrays(file: IO[bytes]) -> object:
     """Return the pickled containers, numbers, text and arrays. Tensors come back as arrays."""
     return _unwrap(_Unpickler(file, encoding="latin1").load())
 
 
+def could_run_code(allowed: str) -> OpenQuestion:
+    cause = f"its pickle holds more than {allowed} and could run code"
+    return OpenQuestion(f"{cause}; if you trust the file, give --allow-pickle", "allow_pickle")
+
+
 class _Dtype:
-    def __init__(self, code: str, *_: Any) -> None:
+    def __init__(self, code: str, *_: object) -> None:
         self.value = np.dtype(str(code))
 
     def __setstate__(self, state: tuple) -> None:
@@ -43,7 +48,7 @@ class _Dtype:
 class _Array:
     value: Any = None
 
-    def __init__(self, *_: Any) -> None:
+    def __init__(self, *_: object) -> None:
         pass
 
     def __setstate__(self, state: tuple) -> None:
@@ -70,7 +75,7 @@ def _unwrap(item: Any) -> Any:
     return item
 
 
-def _encode(text: str, *_: Any) -> bytes:
+def _encode(text: str, *_: object) -> bytes:
     return text.encode("latin1")
 
 
@@ -94,7 +99,7 @@ def _storage(data: bytes) -> _Array:
     return _wrap((values.astype("u4") << 16).view("f4") if kind == "BFloat16" else values)
 
 
-def _tensor(storage: _Array, offset: int, shape: tuple, strides: tuple, *_: Any) -> _Array:
+def _tensor(storage: _Array, offset: int, shape: tuple, strides: tuple, *_: object) -> _Array:
     values = storage.value
     if 0 in shape:
         return _wrap(np.empty(shape, values.dtype))
@@ -120,11 +125,7 @@ class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         known_as = f"{module}.{name}".replace("._core.", ".core.").replace("torch.cuda.", "torch.")
         if known_as not in _STAND_INS:
-            raise OpenQuestion(
-                f"its pickle holds more than arrays ({module}.{name}) and could run code; "
-                "if you trust the file, give --allow-pickle",
-                "allow_pickle",
-            )
+            raise could_run_code(f"arrays ({module}.{name})")
         return _STAND_INS[known_as]
 
     def persistent_load(self, identifier: Any) -> Any:

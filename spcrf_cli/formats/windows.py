@@ -4,13 +4,16 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
 
 from spcrf import InputError
-from spcrf._shared.arrays import Window
+from spcrf._shared.arrays import Shape, Window
 from spcrf_cli.errors import reading
+
+Index = int | slice | EllipsisType
 
 MAPPED_BYTES = 2**26  # mapped pages count as resident memory, so few are mapped at once
 
@@ -20,7 +23,7 @@ class FileArray:
     """An array of which only the header has been read. It takes integers and slices as indices."""
 
     path: Path
-    shape: tuple[int, ...]
+    shape: Shape
     dtype: np.dtype
     read: Callable[[Window], np.ndarray]  # takes a slice for each axis, with all bounds given
 
@@ -28,8 +31,8 @@ class FileArray:
     def ndim(self) -> int:
         return len(self.shape)
 
-    def __getitem__(self, index: Any) -> np.ndarray:
-        index = list(index) if isinstance(index, tuple) else [index]
+    def __getitem__(self, key: Index | tuple[Index, ...]) -> np.ndarray:
+        index: list[Any] = list(key) if isinstance(key, tuple) else [key]
         gap = index.index(...) if ... in index else len(index)
         before, after = index[:gap], index[gap + 1 :]
         index = [*before, *[slice(None)] * (self.ndim - len(before) - len(after)), *after]
@@ -40,27 +43,27 @@ class FileArray:
             else slice(part, part + 1, 1)
             for part in picked
         )
-        with reading(self.path, "an array"):
+        with reading(self.path, "pixels"):
             values = self.read(window)
         return values.reshape([len(part) for part in picked if isinstance(part, range)])
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[...], dtype)
-
-    def with_first_axes_swapped(self) -> "FileArray":
-        def read(window: Window) -> np.ndarray:
-            return self.read((window[1], window[0], *window[2:])).swapaxes(0, 1)
-
-        shape = (self.shape[1], self.shape[0], *self.shape[2:])
-        return FileArray(self.path, shape, self.dtype, read)
 
 
 def window_shape(window: Window) -> list[int]:
     return [len(range(part.start, part.stop, part.step)) for part in window]
 
 
+def decoded_whole(
+    path: Path, shape: Shape, dtype: np.dtype, decode: Callable[[], np.ndarray]
+) -> FileArray:
+    """Return an array whose format has no windows. Cache `decode` if several will be read."""
+    return FileArray(path, shape, dtype, lambda window: decode()[window])
+
+
 def stored_raw(
-    path: Path, offset: int, shape: tuple[int, ...], dtype: np.dtype, fortran: bool = False
+    path: Path, offset: int, shape: Shape, dtype: np.dtype, fortran: bool = False
 ) -> FileArray:
     """Return the array whose uncompressed values start at byte `offset` of the file."""
     size = math.prod(shape) * dtype.itemsize

@@ -11,17 +11,17 @@ import numpy as np
 from spcrf import InputError
 from spcrf.metrics import Counts, Evaluation, Scorer
 from spcrf.metrics.labels import LARGEST_ID
+from spcrf_cli.datasets.images import ImageOptions, open_image
 from spcrf_cli.datasets.pairing import Pair, Source
 from spcrf_cli.datasets.predictions import (
-    PREDICTION_EXTENSIONS,
     MaskFolder,
     Predictions,
     open_predictions,
 )
+from spcrf_cli.datasets.scores import ScoreFileOptions
 from spcrf_cli.datasets.truth import TruthFolder
 from spcrf_cli.errors import describe, naming
-from spcrf_cli.formats.images import IMAGE_EXTENSIONS, ImageOptions, open_image
-from spcrf_cli.formats.scores import ScoreFileOptions
+from spcrf_cli.formats import Use, extensions
 from spcrf_cli.report.comparison import Comparison, Example
 from spcrf_cli.running.batch import Batch
 from spcrf_cli.running.records import byproducts
@@ -44,7 +44,9 @@ class Scoring:
         **options: Any,
     ) -> None:
         self._batch, self._truth = batch, truth
-        self._sources = [Source(root, PREDICTION_EXTENSIONS, "mask or scores") for root in roots]
+        self._sources = [
+            Source(root, extensions(Use.MASK | Use.SCORES), "mask or scores") for root in roots
+        ]
         self._pairs = self._pair()
         batch.check()
 
@@ -77,7 +79,7 @@ class Scoring:
 
     def find_images(self, root: Path) -> dict[Path, Path]:
         """Return the image for each file of the first predictions."""
-        pairs = self._matches(self._sources[0], Source(root, IMAGE_EXTENSIONS, "image"))
+        pairs = self._matches(self._sources[0], Source(root, extensions(Use.IMAGE), "image"))
         return {pair.paths[0]: pair.paths[1] for pair in pairs}
 
     def example(self, images: Mapping[Path, Path], index: int) -> Example:

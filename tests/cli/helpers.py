@@ -9,7 +9,7 @@ import numpy as np
 from click.testing import CliRunner
 from PIL import Image
 
-from spcrf_cli.formats.masks import read_mask
+from spcrf_cli.datasets.masks import read_mask
 from spcrf_cli.main import cli
 
 HEIGHT, WIDTH, EDGE = 24, 36, 14

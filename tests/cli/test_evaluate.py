@@ -11,7 +11,7 @@ import tifffile
 from click.testing import CliRunner
 from PIL import Image
 
-from spcrf_cli.formats.masks import encode_mask
+from spcrf_cli.datasets.masks import mask_file
 from spcrf_cli.main import cli
 
 TRUTH = np.array([[0, 0, 0, 1, 1, 1]] * 4, np.uint8)
@@ -34,7 +34,7 @@ def save(name, values):
     if path.suffix == ".npy":
         np.save(path, values)
     elif path.suffix == ".tif":
-        path.write_bytes(encode_mask(values, 9, "tiff"))
+        path.write_bytes(mask_file(values, 9, "tiff")[0])
     else:
         Image.fromarray(np.uint8(values)).save(path)
 

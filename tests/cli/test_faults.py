@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
-from spcrf_cli.formats.masks import read_mask
+from spcrf_cli.datasets.masks import read_mask
 from tests.cli.helpers import refine, refined, refusal, save, scene
 
 pytestmark = pytest.mark.usefixtures("workdir")

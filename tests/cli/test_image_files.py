@@ -11,7 +11,7 @@ import tifffile
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
 
-from spcrf_cli.formats.images import open_image
+from spcrf_cli.datasets.images import open_image
 from tests.cli.helpers import refined, refusal, run, save, scene
 
 IMAGE, LOGITS, TRUTH = scene()
@@ -105,7 +105,7 @@ def test_georeferencing_reaches_the_mask(options):
     tiff(IMAGE, photometric="rgb", extratags=GEO_TAGS, **options)
     assert_array_equal(refined(name="a.tif"), TRUTH)
     with tifffile.TiffFile("out/a.tif") as mask, tifffile.TiffFile("images/a.tif") as image:
-        assert mask.geotiff_metadata == image.geotiff_metadata
+        assert image.geotiff_metadata.items() <= mask.geotiff_metadata.items()
         assert mask.geotiff_metadata["ModelTiepoint"][3] == 500000
 
 

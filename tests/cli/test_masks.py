@@ -4,7 +4,7 @@ import tifffile
 from PIL import Image
 
 from spcrf import InputError
-from spcrf_cli.formats.masks import encode_mask, read_mask
+from spcrf_cli.datasets.masks import mask_file, read_mask
 from spcrf_cli.formats.palette import PALETTE
 from spcrf_cli.report import overlay
 
@@ -64,7 +64,7 @@ def test_other_colours_are_unlabelled_and_no_colours_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "save", [save_slices, lambda p, v: p.write_bytes(encode_mask(v, 9, "tiff"))]
+    "save", [save_slices, lambda p, v: p.write_bytes(mask_file(v, 9, "tiff")[0])]
 )
 def test_volumes(tmp_path, save):
     volume = np.array([IDS, IDS + 1, IDS + 2])
@@ -103,7 +103,7 @@ def test_a_damaged_file_is_named(tmp_path, name, length):
 def test_written_ids_and_void_survive(tmp_path, mask_format, classes, void):
     labels = np.where(IDS == 2, classes - 1, IDS.astype(int))
     path = tmp_path / ("a.tif" if mask_format == "tiff" else "a.png")
-    path.write_bytes(encode_mask(labels, classes, mask_format, valid=IDS != 1))
+    path.write_bytes(mask_file(labels, classes, mask_format, valid=IDS != 1)[0])
     stored = tifffile.imread(path) if mask_format == "tiff" else Image.open(path)
     assert np.array_equal(stored, np.where(IDS == 1, void, labels))
 
@@ -117,20 +117,10 @@ def test_a_geotiffs_nodata_is_unlabelled(tmp_path, nodata):
 
 def test_two_classes_are_visible(tmp_path):
     for mask_format, color in ("palette", (128, 0, 0)), ("binary", (255, 255, 255)):
-        (path := tmp_path / "a.png").write_bytes(encode_mask(IDS % 2, 2, mask_format))
+        (path := tmp_path / "a.png").write_bytes(mask_file(IDS % 2, 2, mask_format)[0])
         assert Image.open(path).convert("RGB").getpixel((2, 0)) == color
     with pytest.raises(InputError, match="3 classes"):
-        encode_mask(IDS, 3, "binary")
-
-
-def test_a_tiff_keeps_georeferencing_and_gets_its_own_nodata(tmp_path):
-    tags = [(33550, "d", 3, (0.5, 0.5, 0.0), True), (42113, "s", 0, "-9999", True)]
-    (path := tmp_path / "a.tif").write_bytes(
-        encode_mask(IDS, 3, "tiff", valid=IDS > 0, tiff_tags=tags)
-    )
-    with tifffile.TiffFile(path) as tiff:
-        assert tiff.pages[0].tags[33550].value == (0.5, 0.5, 0.0)
-        assert tiff.pages[0].nodata == 255
+        mask_file(IDS, 3, "binary")[0]
 
 
 @pytest.mark.parametrize("bands", [(), (1,), (3,), (8,)])

@@ -10,8 +10,9 @@ import tifffile
 from numpy.testing import assert_array_equal
 from PIL import Image
 
-from spcrf_cli.formats import scores as score_files
-from spcrf_cli.formats.masks import encode_mask, read_mask
+from spcrf_cli.datasets import scores as score_files
+from spcrf_cli.datasets.masks import mask_file, read_mask
+from spcrf_cli.formats import Use, extensions
 from tests.cli.helpers import refine, refined, refusal, save, scene, softmax
 
 IMAGE, LOGITS, TRUTH = scene()
@@ -38,8 +39,8 @@ SAVERS = {
     "TIFF pages": lambda: tiff(LOGITS),
     "tiled TIFF": lambda: tiff(LAST, planarconfig="contig", tile=(16, 16), compression="lzw"),
     "Raster Vision": lambda: tiff(np.uint8(PROBABILITIES * 255), planarconfig="separate"),
-    "palette PNG": lambda: Path("scores/a.png").write_bytes(encode_mask(ROUGH, 3)),
-    "palette TIFF": lambda: Path("scores/a.tif").write_bytes(encode_mask(ROUGH, 3, "tiff")),
+    "palette PNG": lambda: Path("scores/a.png").write_bytes(mask_file(ROUGH, 3)[0]),
+    "palette TIFF": lambda: Path("scores/a.tif").write_bytes(mask_file(ROUGH, 3, "tiff")[0]),
 }
 
 
@@ -68,7 +69,7 @@ def test_empty_and_cut_files(kind, share):
     assert line.endswith("save or copy it again")
 
 
-@pytest.mark.parametrize("extension", score_files.SCORE_EXTENSIONS)
+@pytest.mark.parametrize("extension", sorted(extensions(Use.SCORES)))
 def test_a_file_of_another_format(extension, extra):
     if extension.startswith(".pt"):
         extra("torch")

@@ -3,8 +3,7 @@ import pytest
 import tifffile
 
 from spcrf import InputError
-from spcrf_cli.formats import windows
-from spcrf_cli.formats.arrays import open_arrays
+from spcrf_cli.formats import gdal, open_file, windows
 from spcrf_cli.formats.tiff import open_tiff
 
 SHAPE = (5, 37, 50)
@@ -37,23 +36,25 @@ def test_npy_windows(tmp_path, rng, monkeypatch, order, dtype, mapped_bytes):
     monkeypatch.setattr(windows, "MAPPED_BYTES", mapped_bytes)
     array = rng.random((4, 9, 20), np.float32)
     np.save(tmp_path / "a.npy", array.astype(dtype, order))
-    assert_reads_like(open_arrays(tmp_path / "a.npy"), array, rng)
+    assert_reads_like(open_file(tmp_path / "a.npy"), array, rng)
 
 
 @pytest.mark.parametrize("layout", TIFF_LAYOUTS)
-def test_tiff_windows(tmp_path, rng, layout):
+@pytest.mark.parametrize("patch_side", [16, 1024])
+def test_tiff_windows(tmp_path, rng, monkeypatch, layout, patch_side):
+    monkeypatch.setattr(gdal, "_PATCH_SIDE", patch_side)
     array = rng.random(SHAPE, np.float32)
     if "interleaved" in layout:
         array = np.moveaxis(array, 0, -1)
     tifffile.imwrite(tmp_path / "a.tif", array, **GREY, **TIFF_LAYOUTS[layout])
-    assert_reads_like(open_tiff(tmp_path / "a.tif").pixels, array, rng)
+    assert_reads_like(open_tiff(tmp_path / "a.tif").array, array, rng)
 
 
 def test_a_tiff_appended_page_by_page(tmp_path, rng):
     array = rng.random(SHAPE, np.float32)
     for page in array:
         tifffile.imwrite(tmp_path / "a.tif", page, append=True)
-    assert_reads_like(open_tiff(tmp_path / "a.tif").pixels, array, rng)
+    assert_reads_like(open_tiff(tmp_path / "a.tif").array, array, rng)
 
 
 @pytest.mark.parametrize("layout", TIFF_LAYOUTS)
@@ -64,4 +65,4 @@ def test_a_cut_tiff_never_passes_for_a_smaller_one(tmp_path, rng, layout):
     for size in np.linspace(len(whole) // 3, len(whole) * 0.9, 6, dtype=int):
         path.write_bytes(whole[:size])
         with pytest.raises(InputError, match="cut short"):
-            open_tiff(path).pixels[:, 1:]
+            open_tiff(path).array[:, 1:]

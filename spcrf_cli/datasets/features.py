@@ -6,9 +6,9 @@ import numpy as np
 
 from spcrf._shared.colors import Colors, as_colors
 from spcrf.grid.inputs import channels_first, check_finite
-from spcrf_cli.errors import naming, reading
-from spcrf_cli.formats.arrays import NUMPY_EXTENSIONS, open_arrays, pick_array
-from spcrf_cli.formats.images import ImageFile
+from spcrf_cli.datasets.images import ImageFile
+from spcrf_cli.errors import naming
+from spcrf_cli.formats import Use, format_of
 
 
 @dataclass(frozen=True)
@@ -26,10 +26,9 @@ def read_features(
     channels: int | None = None,
 ) -> np.ma.MaskedArray:
     """Return (D, H, W) values with nodata masked, given the mask's `size` or the `channels`."""
-    with naming(image.path):
-        if image.path.suffix.lower() in NUMPY_EXTENSIONS:
-            with reading(image.path, "an array"):
-                array = np.asarray(pick_array(open_arrays(image.path)))
+    with naming(image.raster.path):
+        if Use.ARRAY in format_of(image.raster.path).uses:
+            array = image.raster.array[...]
             array = array[0] if array.ndim == 4 else array
             axis = {"first": 0, "last": -1}.get(options.channel_axis or "")
         else:
@@ -42,7 +41,7 @@ def read_features(
         valid = _survey(np.moveaxis(features.data, 0, -1), nodata).valid
         if valid is None:
             return features
-        return np.ma.masked_array(features.data, np.tile(~valid, len(features)))
+        return np.ma.masked_array(features, np.tile(~valid, len(features)))
 
 
 def _picture(

@@ -1,0 +1,151 @@
+"""Rasters as images, and back. What their values mean is for `as_colors` to say."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from spcrf._shared.arrays import Shape
+from spcrf._shared.colors import Colors, as_colors, bands_come_first
+from spcrf._shared.errors import OpenQuestion
+from spcrf._shared.limits import check_pixels
+from spcrf._shared.typing import Bytes, ValueRange
+from spcrf_cli.errors import FileQuestion, naming
+from spcrf_cli.formats import PNG, TIFF, Use, format_of, open_raster
+from spcrf_cli.formats.raster import UPRIGHT, Place, Raster
+
+# For each EXIF orientation: whether to swap the axes, then the step along rows and along columns.
+_TURNS = {
+    1: (False, 1, 1),
+    2: (False, 1, -1),
+    3: (False, -1, -1),
+    4: (False, -1, 1),
+    5: (True, 1, 1),
+    6: (True, 1, -1),
+    7: (True, -1, -1),
+    8: (True, -1, 1),
+}
+
+
+@dataclass(frozen=True)
+class ImageOptions:
+    value_range: ValueRange | None = None
+    bands: Sequence[int] | None = None
+    nodata: float | None = None
+    exif: str | None = None
+    spacing: Sequence[float] | None = None
+
+    @property
+    def ndim(self) -> int:
+        return len(self.spacing) if self.spacing else 2
+
+
+@dataclass(frozen=True)
+class ImageFile:
+    """An image of which only the header has been read."""
+
+    raster: Raster
+    shape: Shape  # as stored, without the bands
+    band_axis: int | None
+
+    @property
+    def bands(self) -> int:
+        return 1 if self.band_axis is None else self.raster.shape[self.band_axis]
+
+    @property
+    def orientation(self) -> int:
+        tag = self.raster.orientation
+        return tag if len(self.shape) == 2 and tag in _TURNS else UPRIGHT
+
+    @property
+    def nodata(self) -> float | None:
+        """The value in `pixels` that stands for no data."""
+        return self.raster.nodata if self.raster.palette is None else None
+
+    @property
+    def upright_shape(self) -> Shape:
+        return self.shape[::-1] if _TURNS[self.orientation][0] else self.shape
+
+    def is_seen_upright(
+        self, exif: str | None, suits: Callable[[Shape], bool], question: str
+    ) -> bool:
+        """Tell whether a mask or scores, which `suits` some sizes, follow the orientation tag."""
+        if self.orientation == UPRIGHT:
+            return True
+        if exif:
+            return exif == "apply"
+        as_stored = suits(self.shape)
+        if as_stored and suits(self.upright_shape):
+            cause = f"{self.raster.path}: it has the EXIF orientation {self.orientation}"
+            raise FileQuestion(f"{cause}, and {question}", "exif", ("apply", "ignore"))
+        return not as_stored
+
+    def pixels(self, upright: bool) -> np.ndarray:
+        """Return (*shape, B) values, turned if asked. They are masked if the file has a mask."""
+        raster, pixels = self.raster, self.raster.array[...]
+        valid = None if raster.valid is None else raster.valid[...] != 0
+        if self.band_axis is not None:
+            pixels = np.moveaxis(pixels, self.band_axis, -1)
+        if raster.palette is not None:
+            if valid is None and raster.nodata is not None:
+                valid = pixels != raster.nodata
+            pixels = raster.palette.take(pixels, axis=0, mode="clip")
+        elif raster.color_model == "CMYK":
+            light = 1 - pixels / np.float32(np.iinfo(pixels.dtype).max)
+            pixels = np.rint(255 * light[..., :3] * light[..., 3:]).astype(np.uint8)
+        elif pixels.dtype == bool and Use.PICTURE in format_of(raster.path).uses:
+            pixels = pixels * np.uint8(255)
+        pixels = pixels.reshape(*self.shape, -1)
+        if valid is not None:
+            mask = np.broadcast_to(~valid.reshape(*self.shape, 1), pixels.shape)
+            pixels = np.ma.masked_array(pixels, mask)
+        swap, rows, columns = _TURNS[self.orientation if upright else UPRIGHT]
+        return (pixels.swapaxes(0, 1) if swap else pixels)[::rows, ::columns]
+
+    def colors(self, options: ImageOptions, upright: bool) -> Colors:
+        with naming(self.raster.path):
+            return as_colors(
+                self.pixels(upright),
+                ndim=len(self.shape),
+                value_range=options.value_range,
+                bands=options.bands,
+                nodata=self.nodata if options.nodata is None else options.nodata,
+                bands_are_last=True,
+            )
+
+
+def open_image(path: Path, ndim: int = 2) -> ImageFile:
+    """Read the header of an image or, if `ndim` is 3 or the file has a spacing, of a volume."""
+    raster = open_raster(path, "an image")
+    with naming(path):
+        ndim = len(raster.spacing) if raster.spacing else ndim
+        band_axis = _band_axis(raster, ndim)
+        shape = [side for axis, side in enumerate(raster.shape) if axis != band_axis][-ndim:]
+        check_pixels(shape)
+    return ImageFile(raster, tuple(shape), band_axis)
+
+
+def _band_axis(raster: Raster, ndim: int) -> int | None:
+    shape, first = raster.shape, len(raster.shape) - ndim - 1
+    if ndim == 3 and Use.PICTURE in format_of(raster.path).uses:
+        raise OpenQuestion("a picture is no volume; leave out `spacing=`", "spacing")
+    if ndim == 2 and "Z" in raster.axes:
+        raise OpenQuestion("it is a stack of slices; for a volume, give `spacing=`", "spacing")
+    if first not in (-1, 0) and shape[: -ndim - 1] != (1,):
+        hint = "give `spacing=` with a number for each axis of a volume, or save it otherwise"
+        raise OpenQuestion(f"its shape {shape} is not {ndim} axes and the bands; {hint}", "spacing")
+    if first == -1:
+        return None
+    likely = first if bands_come_first(shape[first:]) else len(shape) - 1
+    return next((raster.axes.index(axis) for axis in "SC" if axis in raster.axes), likely)
+
+
+def encode_image(
+    pixels: Bytes, orientation: int = UPRIGHT, place: Place | None = None
+) -> tuple[bytes, str]:
+    """Return (*shape, B) values as a lossless file, and its extension: PNG where that fits."""
+    axes, bands = "ZYX"[1 - pixels.ndim :], pixels.shape[-1]
+    array, axes = (pixels[..., 0], axes) if bands == 1 else (pixels, f"{axes}S")
+    owner = PNG if pixels.ndim == 3 and bands in (1, 3) else TIFF
+    return owner.file(Raster(array, axes, place=place, orientation=orientation))

@@ -1,0 +1,109 @@
+"""Rasters as scores. What their values mean is for `spcrf.scores` to say."""
+
+import logging
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from spcrf._shared.arrays import Shape, Window
+from spcrf._shared.errors import InputError, OpenQuestion
+from spcrf.scores import Decision, ScoreOptions, Scores, as_scores, deciding, is_activation_maps
+from spcrf_cli.datasets.images import open_image
+from spcrf_cli.errors import FileError, as_options, naming, reading
+from spcrf_cli.formats import Use, format_of, open_file, pick
+from spcrf_cli.formats.raster import Raster
+from spcrf_cli.formats.windows import FileArray
+
+log = logging.getLogger("spcrf")
+
+T = TypeVar("T")
+
+WHOLE_BYTES = 2**26  # larger scores are read a window at a time
+
+
+@dataclass(frozen=True)
+class ScoreFileOptions(ScoreOptions):
+    key: str | None = None
+    allow_pickle: bool = False
+
+
+@dataclass(frozen=True)
+class ScoreFile:
+    """A file's array (still unread, if large) or activation maps, and the options for them."""
+
+    path: Path
+    content: np.ndarray | FileArray | Mapping[Any, Any]
+    options: ScoreOptions
+    raster: Raster | None = None
+
+    def read(self, shape: Shape, decision: Decision | None = None) -> Scores:
+        """Return the scores for an image of this shape."""
+        with naming(self.path):
+            return as_scores(self.content, shape, self.options, decision)
+
+    def suits(self, shape: Shape, decision: Decision | None = None) -> bool:
+        """Tell whether the scores could be those of an image of this shape."""
+        try:
+            self.read(shape, decision)
+        except FileError as error:
+            return isinstance(error, OpenQuestion) and error.option in ("scores_are", "class_axis")
+        return True
+
+
+def decide(read: Callable[[T], Scores], items: Sequence[T], what: str = "the scores") -> Decision:
+    """Decide how to read a batch, and say so."""
+    decision = deciding.decide(read, items)
+    if decision.summary:
+        log.info(f"Reading {what} as {as_options(decision.summary)}")
+    return decision
+
+
+def open_scores(path: Path, options: ScoreFileOptions) -> ScoreFile:
+    with reading(path, "scores"):
+        content = open_file(path, options.allow_pickle)
+        if is_activation_maps(content):
+            if options.key in content:
+                content = {"keys": content["keys"], "cam": content[options.key]}
+            return ScoreFile(path, content, replace(options, scores_are="probabilities"))
+        raster = pick(path, content, options.key)
+        is_picture = Use.PICTURE in format_of(path).uses
+        is_shaded = is_picture and options.scores_are not in (None, "labels")
+        if has_ids := raster.palette is not None and not is_shaded:
+            options = replace(options, scores_are="labels")
+        are_labels = options.scores_are == "labels"
+        if are_labels and options.unknown is None and raster.void and raster.void % 1 == 0:
+            options = replace(options, unknown=int(raster.void))
+        options = replace(options, fit=options.fit or raster.fit)
+        if is_picture and not has_ids:
+            return ScoreFile(path, _grey(path), options, raster)
+        array = _windows(raster, are_labels)
+        is_small = math.prod(array.shape) * array.dtype.itemsize < WHOLE_BYTES
+        return ScoreFile(path, array[...] if is_small or is_picture else array, options, raster)
+
+
+def _grey(path: Path) -> np.ndarray:
+    pixels = open_image(path).pixels(upright=False)
+    if pixels.shape[-1] >= 3 and (pixels[..., 1:3] != pixels[..., :1]).any():
+        raise InputError(
+            "it is a colour picture, not scores; give the images first and the scores second, "
+            "and save labels as a palette or grey PNG"
+        )
+    return pixels[..., 0]
+
+
+def _windows(raster: Raster, are_labels: bool) -> FileArray:
+    """Return the values with the classes at one end, and NaN for a fill value."""
+    array, fill = raster.array, raster.nodata
+    order = (1, 0, 2, 3) if raster.axes == "ZCYX" else range(array.ndim)  # as ImageJ insists
+    # Left as it is, a fill value would make probabilities look like logits.
+    has_fill = fill is not None and not 0 <= fill <= 1 and array.dtype.kind == "f"
+
+    def read(window: Window) -> np.ndarray:
+        values = array[tuple(window[axis] for axis in order)].transpose(order)
+        return np.where(values == fill, np.nan, values) if has_fill and not are_labels else values
+
+    return FileArray(raster.path, tuple(array.shape[axis] for axis in order), array.dtype, read)

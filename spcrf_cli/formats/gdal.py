@@ -1,0 +1,85 @@
+"""What GDAL does for TIFF files. It is shown no other file, since some would lead it further."""
+
+import io
+import itertools
+from pathlib import Path
+
+import numpy as np
+import tifffile
+
+from spcrf._shared.arrays import Window
+from spcrf_cli.formats.raster import Place
+
+# Pixel scale, tie points, transformation, the three lists of GeoKeys, and RPC coefficients.
+_GEO_TAGS = (33550, 33922, 34264, 34735, 34736, 34737, 50844)
+_CODECS = "NONE LZW JPEG ADOBE_DEFLATE DEFLATE PACKBITS LERC LZMA ZSTD WEBP"  # in rasterio's wheels
+_PATCH_SIDE = 1024
+
+
+def can_read(page: tifffile.TiffPage, path: Path) -> bool:
+    """Tell whether GDAL gives a page's values as tifffile would. It takes only UTF-8 names."""
+    codec, model = tifffile.COMPRESSION(page.compression).name, page.photometric
+    is_direct = model <= tifffile.PHOTOMETRIC.PALETTE or (codec, model) == ("JPEG", 6)  # YCbCr
+    return (
+        codec in _CODECS.split() and is_direct and page.imagedepth == 1 and str(path).isprintable()
+    )
+
+
+def read_page(
+    path: Path, offset: int, layout: tifffile.TiffPage, window: Window, out: np.ndarray
+) -> None:
+    """Fill `out` with a window of the page at byte `offset`, in bounded memory."""
+    import rasterio
+
+    parts = dict(zip(layout.axes, window, strict=True))
+    bands = list(range(1, layout.samplesperpixel + 1)[parts.get("S", slice(None))])
+    planes = np.moveaxis(out, layout.axes.index("S"), 0) if "S" in parts else out[None]
+    height, width = layout.tile or (layout.rowsperstrip, layout.imagewidth)
+    width *= _PATCH_SIDE // width or 1
+    height *= _PATCH_SIDE**2 // (width * height) or 1
+    patches = itertools.product(_cut(parts["Y"], height), _cut(parts["X"], width))
+    with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR", GDAL_GEOREF_SOURCES="NONE"):
+        for (to_rows, rows), (to_columns, columns) in patches if bands else ():
+            # Closing the file empties GDAL's cache, which would grow with the machine's memory.
+            with rasterio.open(f"GTIFF_DIR:off:{offset}:{path}", driver="GTiff") as file:
+                patch = file.read(bands, window=(rows, columns))
+            planes[:, to_rows, to_columns] = patch[:, :: parts["Y"].step, :: parts["X"].step]
+
+
+def _cut(part: slice, side: int) -> list[tuple[slice, tuple[int, int]]]:
+    """Cut a slice at the multiples of `side`. Return each piece's place in it, and its bounds."""
+    wanted = np.arange(part.start, part.stop, part.step)
+    starts = np.flatnonzero(np.diff(wanted // side, prepend=-1))
+    ends = itertools.pairwise([*starts, len(wanted)])
+    return [(slice(start, end), (wanted[start], wanted[end - 1] + 1)) for start, end in ends]
+
+
+def read_place(page: tifffile.TiffPage) -> Place | None:
+    """Have GDAL interpret a page's tags, on one pixel, so that the page's codec does not matter."""
+    if not (tags := _geo_tags(page)):
+        return None
+    import rasterio
+
+    stub = io.BytesIO()
+    tifffile.imwrite(stub, shape=(1, 1), dtype="B", byteorder=page.parent.byteorder, extratags=tags)
+    with rasterio.MemoryFile(stub.getvalue()) as memory, memory.open(driver="GTiff") as file:
+        points, points_crs = file.gcps
+        affine = None if file.transform.is_identity else np.reshape(file.transform, (3, 3))
+        crs = file.crs or points_crs
+        return Place(affine, crs.to_wkt() if crs else None, {"gcps": points, "rpcs": file.rpcs})
+
+
+def tags_for(place: Place) -> list[tuple]:
+    """Return tifffile's `extratags` for a place."""
+    import rasterio
+
+    transform = None if place.affine is None else rasterio.Affine(*place.affine[:2].flat)
+    crs = rasterio.CRS.from_wkt(place.crs) if place.crs else rasterio.CRS()
+    with rasterio.MemoryFile() as memory:
+        memory.open("GTiff", 1, 1, 1, crs, transform, "uint8", **place.extras).close()
+        with tifffile.TiffFile(io.BytesIO(memory.read())) as stub:
+            return _geo_tags(stub.pages.first)
+
+
+def _geo_tags(page: tifffile.TiffPage) -> list[tuple]:
+    return [tag.astuple() for tag in page.tags if tag.code in _GEO_TAGS]

@@ -1,0 +1,55 @@
+"""What every format opens a file as, and encodes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from spcrf._shared.arrays import Shape
+from spcrf._shared.typing import Bytes, Doubles
+from spcrf_cli.formats.windows import FileArray
+
+UPRIGHT = 1
+ORIENTATION_TAG = 274  # in EXIF and in TIFF
+
+
+class Place(NamedTuple):
+    """Where a raster lies in the world."""
+
+    affine: Doubles | None  # to the world from (column, row, 1), where pixels' corners are whole
+    crs: str | None = None  # as WKT
+    extras: Mapping[str, object] = {}  # what only its own format understands
+
+
+@dataclass(frozen=True, eq=False)
+class Raster:
+    """Values as they are stored, and what their file says about them."""
+
+    array: np.ndarray | FileArray
+    axes: str = ""  # if known, a letter each: Z, Y and X for space, S or C for bands
+    spacing: tuple[float, ...] | None = None  # along Z, Y and X, for a volume
+    place: Place | None = None
+    orientation: int = UPRIGHT  # as in EXIF
+    fit: str | None = None  # how scores lie on their image, if the format implies it
+    nodata: float | None = None
+    valid: np.ndarray | FileArray | None = None  # a mask band: zero where there is no data
+    palette: Bytes | None = None  # (N, 3) colours, which the values index
+    color_model: Literal["RGB", "CMYK"] | None = None
+    is_lossy: bool = False
+    path: Path = Path()
+
+    @property
+    def shape(self) -> Shape:
+        return self.array.shape
+
+    @property
+    def void(self) -> float | None:
+        """The nodata value of a label map. A 0 is too often inherited from the image to count."""
+        return self.nodata or None
+
+
+def as_8_bit(colors: np.ndarray) -> Bytes:
+    """Writers spread 8-bit colours over 16 bits in several ways, and some not at all."""
+    return (colors // 256 if colors.max() > 255 else colors).astype(np.uint8, copy=False)

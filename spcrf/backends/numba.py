@@ -6,9 +6,11 @@ import functools
 from dataclasses import dataclass
 
 from spcrf import engine, superpixels
+from spcrf._shared.arrays import Window
 from spcrf.backends.backend import Backend, Solution
 from spcrf.backends.scene import Scene
 from spcrf.models.plans import Kernel, Pairwise, Plan
+from spcrf.scores import Scores
 
 _KEPT_LATTICES = 10
 
@@ -16,8 +18,8 @@ _KEPT_LATTICES = 10
 @dataclass(eq=False)
 class NumbaBackend(Backend):
     def __post_init__(self) -> None:
-        scores, scene, often = self.scores, self.scene, self.often
-        self._unary = engine.Unary(scores, scores.covered, self.window, scores.kind != "logits")
+        scene, often = self.scene, self.often
+        self._unary = unary_of(self.scores, self.window)
         # None of these refers to the backend, so its memory is freed as soon as it is dropped.
         self._lattice = functools.lru_cache(_KEPT_LATTICES)(functools.partial(lattice_of, scene))
         self._regions = functools.cache(functools.partial(_regions_of, scene))
@@ -43,6 +45,10 @@ class NumbaBackend(Backend):
             return self._unary
         nearby, *weights = plan.before
         return engine.Evidence(self._unary, self._lattice(nearby), *weights)
+
+
+def unary_of(scores: Scores, window: Window) -> engine.Unary:
+    return engine.Unary(scores, scores.covered, window, scores.kind != "logits")
 
 
 def lattice_of(scene: Scene, kernel: Kernel) -> engine.Lattice:

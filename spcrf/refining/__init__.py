@@ -3,5 +3,6 @@
 from spcrf.refining.problem import Problem
 from spcrf.refining.setup import Setup, set_up
 from spcrf.refining.tiling import peak_bytes
+from spcrf.refining.unrefined import unrefined_labels
 
-__all__ = ["Problem", "Setup", "peak_bytes", "set_up"]
+__all__ = ["Problem", "Setup", "peak_bytes", "set_up", "unrefined_labels"]

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 import spcrf
+from spcrf._shared.typing import Bools, Integers
 from spcrf.metrics.labels import from_two_tone, is_two_tone
-from spcrf.refining.tiling import peak_bytes
+from spcrf.refining import peak_bytes, unrefined_labels
 from spcrf.scores import Decision, Scores
 from spcrf.scores.deciding import WITNESSES
 from spcrf.scores.kinds import scan
@@ -29,7 +30,7 @@ class MaskFolder:
     two_tone: bool
     classes = None
 
-    def read(self, path: Path, truth: np.ndarray, void: int) -> np.ndarray:
+    def read(self, path: Path, truth: Integers, void: int) -> Integers:
         mask = self.truth.read(path)
         return from_two_tone(mask) if self.two_tone else mask
 
@@ -40,19 +41,17 @@ class ScoreFolder:
     decision: Decision
     classes: int | None
 
-    def read(self, path: Path, truth: np.ndarray, void: int) -> np.ndarray:
+    def read(self, path: Path, truth: Integers, void: int) -> Integers:
         """Return the network's own labels, exactly as `refine` starts from them."""
         file, shape = open_scores(path, self.options), truth.shape
         scores = file.read(shape, self.decision)
+        valid = None
+        if scores.shape[1:] == shape:
+            declares_nodata = file.raster is not None and file.raster.nodata is not None
+            gaps = _nodata(scores, declares_nodata | (truth == void) | (truth < 0))
+            valid = ~gaps if gaps.any() else None
         with reserve(lambda _: peak_bytes(shape, len(scores.ids), bands=1)):
-            blank = np.zeros(shape, np.uint8)
-            if scores.shape[1:] == shape:
-                declares_nodata = file.raster is not None and file.raster.nodata is not None
-                is_excused = declares_nodata | (truth == void) | (truth < 0)
-                blank = np.ma.masked_array(blank, _nodata(scores, is_excused))
-            return spcrf.refine(
-                blank, scores, model="densecrf", iterations=0, spacing=[1] * len(shape)
-            ).labels
+            return unrefined_labels(scores, shape, valid)
 
 
 Predictions = MaskFolder | ScoreFolder
@@ -82,7 +81,7 @@ def open_predictions(
     return ScoreFolder(options, decision, counts.pop() if len(counts) == 1 else None)
 
 
-def _nodata(scores: Scores, is_excused: np.ndarray) -> np.ndarray:
+def _nodata(scores: Scores, is_excused: Bools) -> Bools:
     """Mark excused NaN, and the pixels in which every probability is zero, as `refine` saves."""
     sum_to_one = scores.kind == "probabilities" and scores.class_axis
     gaps = np.zeros_like(is_excused)

@@ -128,7 +128,6 @@ def train(
         Source(features, extensions(Use.IMAGE), "features"),
     )
     target = Output.at(output)
-    target.protect([path for pair in pairs for path in pair.paths])
     target.check(overwrite=batch.overwrite)
 
     images, masks = read_examples(pairs, engine, colors, feature_options, batch)
@@ -179,9 +178,8 @@ def predict(
     """
     model = read_model(params)
     folders = {"mask": output} | ({"probabilities": probabilities} if probabilities else {})
-    options.check_folders(folders, [features])
     source = Source(features, extensions(Use.IMAGE), "features")
-    pairs = batch.pair(source, exclude=list(folders.values()))
+    pairs = batch.pair(source, outputs=folders)
     settings = {"grid": to_toml(model), "mask_format": mask_format, **asdict(feature_options)}
     batch.make(partial(predict_one, model, mask_format, feature_options), pairs, folders, settings)
 

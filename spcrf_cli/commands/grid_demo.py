@@ -3,12 +3,16 @@
 import io
 import logging
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
+import numpy as np
 
 from spcrf.grid import demos
 from spcrf_cli.running.records import Output
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 log = logging.getLogger("spcrf")
 
@@ -67,7 +71,7 @@ def _figure(result: demos.Demo, file_format: str) -> bytes:
     return file.getvalue()
 
 
-def _draw_labelings(axes: Any, result: demos.Demo) -> None:
+def _draw_labelings(axes: np.ndarray, result: demos.Demo) -> None:
     panels = {"Truth": [result.truth] * len(axes), "Observed": result.images / 2} | {
         f"{method}\n{result.error(labels):.1f}% wrong": labels
         for method, labels in result.labelings.items()
@@ -79,7 +83,7 @@ def _draw_labelings(axes: Any, result: demos.Demo) -> None:
             panel.set(xticks=[], yticks=[])
 
 
-def _draw_curves(axes: Any, result: demos.Demo) -> None:
+def _draw_curves(axes: "Axes", result: demos.Demo) -> None:
     for optimizer, curve in result.curves.items():
         axes.plot(*zip(*curve, strict=True), label=optimizer)
     median = result.error(result.labelings["Median filter"])

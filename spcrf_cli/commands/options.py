@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import logging
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -21,7 +21,6 @@ from spcrf_cli.datasets.images import ImageOptions
 from spcrf_cli.datasets.masks import MASK_FORMATS
 from spcrf_cli.datasets.scores import ScoreFileOptions
 from spcrf_cli.datasets.truth import TruthFolder
-from spcrf_cli.formats import Use, extensions
 from spcrf_cli.running.batch import Batch
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -283,13 +282,3 @@ with_truth = gather(
         help="Average over the classes in the truth, or also over those only predicted.",
     ),
 )
-
-
-def check_folders(outputs: Mapping[str, Path], inputs: Iterable[Path]) -> None:
-    """Refuse a file's name, and a folder where results would be taken for inputs."""
-    read = {path.resolve() for path in inputs}
-    for role, folder in outputs.items():
-        if folder.suffix.lower() in extensions(Use.IMAGE) and not folder.is_dir():
-            raise InputError(f"{folder} looks like a file; name a folder for the {role} files")
-        if folder.resolve() in read:
-            raise InputError(f"{folder} is an input folder; write the {role} files to another")

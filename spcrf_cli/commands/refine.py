@@ -73,9 +73,8 @@ def refine(
         raise spcrf.InputError("overlays are named like masks; give --overlays a folder of its own")
     wanted = {"mask": output, "probabilities": probabilities, "overlay": overlays}
     folders = {role: folder for role, folder in wanted.items() if folder}
-    options.check_folders(folders, [images, scores, *segments])
 
-    pairs = batch.pair(*sources(images, scores, segments), exclude=list(folders.values()))
+    pairs = batch.pair(*sources(images, scores, segments), outputs=folders)
     reader = Reader(image_options, score_options).decided(pairs)
     scratch = probabilities.absolute() if probabilities else None
     job = _Job(reader, setup, mask_format, scratch, overlays is not None)

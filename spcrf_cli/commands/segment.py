@@ -68,10 +68,7 @@ def segment(
     """
     job = _Job(method, resolve_settings(method, settings), image_options)
     folders = {"segments": output} | ({"ids": ids} if ids else {})
-    options.check_folders(folders, [images])
-    pairs = batch.pair(
-        Source(images, extensions(Use.IMAGE), "image"), exclude=list(folders.values())
-    )
+    pairs = batch.pair(Source(images, extensions(Use.IMAGE), "image"), outputs=folders)
     batch.make(job, pairs, folders, asdict(job))
 
 

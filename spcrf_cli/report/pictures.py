@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 from PIL import Image
 
+from spcrf._shared.typing import Bools, Bytes, Integers
 from spcrf.metrics.bands import label_boundary, within
 
 TINT, DIMMING = 130, 80  # opacities, of 255
@@ -17,7 +18,7 @@ _FIRST_COLORS = (
 
 
 @cache
-def class_colors() -> np.ndarray:
+def class_colors() -> Bytes:
     """Return (256, 3) colours that stand out on photographs. Larger ids wrap around."""
     colors = [tuple(bytes.fromhex(color)) for color in _FIRST_COLORS.split()]
     for index in range(len(colors), 256):
@@ -35,7 +36,7 @@ def as_picture(image: np.ndarray) -> Image.Image:
     return Image.fromarray(bands)
 
 
-def tints(labels: np.ndarray, valid: np.ndarray | None = None) -> Image.Image:
+def tints(labels: Integers, valid: Bools | None = None) -> Image.Image:
     """Return a translucent layer that colours and outlines each class, and dims class 0."""
     table = np.column_stack([class_colors(), np.full(256, TINT, np.uint8)])
     table[0, 3] = DIMMING
@@ -47,20 +48,8 @@ def tints(labels: np.ndarray, valid: np.ndarray | None = None) -> Image.Image:
     return Image.fromarray(layer)
 
 
-def overlay(image: np.ndarray, labels: np.ndarray, valid: np.ndarray | None = None) -> np.ndarray:
-    """Draw a mask over its image.
-
-    Parameters
-    ----------
-    image : (H, W) or (H, W, B), in 0..255
-    labels : (H, W) integers
-    valid : (H, W) bool, optional
-        Other pixels get no tint.
-
-    Returns
-    -------
-    (H, W, 3) uint8
-    """
+def overlay(image: np.ndarray, labels: Integers, valid: Bools | None = None) -> Bytes:
+    """Draw a mask over its (H, W) or (H, W, B) image in 0..255, as RGB. Only `valid` is tinted."""
     picture, layer = as_picture(image), tints(labels, valid)
     picture = Image.blend(picture.convert("L").convert("RGB"), picture, SATURATION)
     picture.paste(layer, mask=layer)

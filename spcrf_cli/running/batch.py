@@ -5,7 +5,7 @@ import sys
 import threading
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -15,6 +15,7 @@ import click
 from spcrf import InputError
 from spcrf_cli.datasets.pairing import Pair, Source, pair_files, read_list
 from spcrf_cli.errors import DiskFull, FileError, describe
+from spcrf_cli.running.guard import check_folders, inputs_in
 from spcrf_cli.running.records import Content, Output, identify, recipe, sweep
 from spcrf_cli.running.workers import CAN_FORK, run_in_forks, run_in_threads
 
@@ -56,13 +57,16 @@ class Batch:
 
         return joblib.cpu_count()
 
-    def pair(self, *sources: Source, exclude: Sequence[Path] = ()) -> list[Pair]:
-        """Pair the files of every shard, by --list and --suffix. See `pair_files`."""
+    def pair(
+        self, *sources: Source, outputs: Mapping[str, Path] = {}, exclude: Sequence[Path] = ()
+    ) -> list[Pair]:
+        """Pair the files of every shard, by --list and --suffix, past the folders of `outputs`."""
+        check_folders(outputs)
         return pair_files(
             *(source._replace(root=self._shared(source.root)) for source in sources),
             stems=read_list(self.list_file) if self.list_file else None,
             suffixes=self.suffixes,
-            exclude=exclude,
+            exclude=[*outputs.values(), *exclude],
         )
 
     def map(
@@ -112,7 +116,10 @@ class Batch:
             self.overwrite,
         )
         due = [pair for pair in pairs if not maker.is_current(pair)]
-        sweep(output for pair in due for output in maker.outputs(pair))
+        outputs = [output for pair in due for output in maker.outputs(pair)]
+        sweep(outputs)
+        protected = inputs_in(output.place for output in outputs)
+        maker = replace(maker, inputs={place: names for place, names in protected.items() if names})
         threads = 1 if self.scheduler else max(1, self.cores // max(1, len(due)))
         made = {pair.stem for pair, _ in self.map(partial(maker.make, threads=threads), due)}
         call_is_sound = bool(made) or len(due) < len(pairs)
@@ -169,9 +176,11 @@ class _Maker:
     folders: Mapping[str, Path]
     shared: Mapping[str, Any]
     overwrite: bool
+    inputs: Mapping[Path, frozenset[str]] = field(default_factory=dict)
 
     def outputs(self, pair: Pair) -> list[Output]:
-        return [Output(folder, pair.spelling, role) for role, folder in self.folders.items()]
+        outputs = (Output(folder, pair.spelling, role) for role, folder in self.folders.items())
+        return [replace(each, inputs=self.inputs.get(each.place, frozenset())) for each in outputs]
 
     def _recipe(self, pair: Pair) -> dict[str, Any]:
         return {**self.shared, "inputs": [*map(identify, pair.paths), *self.shared["inputs"]]}
@@ -191,7 +200,6 @@ class _Maker:
         products = self.function(pair, threads)
         for output in self.outputs(pair):
             content, extension = products[output.role]
-            output.protect(pair.paths, extension)
             if not output.is_current(wanted):
                 output.write(content, extension, wanted, overwrite=self.overwrite)
 
@@ -202,7 +210,6 @@ class _Maker:
         """
         for output in self.outputs(pair):
             with suppress(FileError, OSError):
-                output.protect(pair.paths)
                 if output.has_outlived_inputs() or (
                     call_is_sound and not output.is_current(self._recipe(pair))
                 ):

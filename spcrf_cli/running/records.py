@@ -19,6 +19,7 @@ import numpy as np
 import spcrf
 from spcrf._shared.arrays import row_slabs
 from spcrf_cli.errors import FileError, writing
+from spcrf_cli.running.guard import inputs_in
 
 FORMAT = 1
 FOLDER = ".spcrf"
@@ -54,6 +55,7 @@ class Output:
     folder: Path
     stem: str
     role: str
+    inputs: frozenset[str] = frozenset()  # the names beside it that `inputs_in` protects
 
     @classmethod
     def at(cls, path: Path) -> "Output":
@@ -61,7 +63,11 @@ class Output:
         if path.exists() and not path.is_file():
             raise FileError(f"{path}: not a regular file; give the name of one")
         path = path.resolve() if path.is_symlink() else path
-        return cls(path.parent, path.name, "file")
+        return cls(path.parent, path.name, "file", inputs_in([path.parent])[path.parent])
+
+    @property
+    def place(self) -> Path:
+        return (self.folder / self.stem).parent
 
     @property
     def record_path(self) -> Path:
@@ -83,21 +89,19 @@ class Output:
 
     def check(self, extension: str = "", *, overwrite: bool = False) -> None:
         """Refuse now what `write` would refuse later."""
+        path, own = self._path(extension), self._own_files()
+        for each in path, *map(self._locate, own):
+            if each.name.casefold() in self.inputs:
+                raise FileError(f"{each}: the {self.role} would replace its input; write elsewhere")
         if not overwrite:
-            self._refuse_foreign(self._path(extension), self._own_files())
+            self._refuse_foreign(path, own)
 
     def check_writable(self) -> None:
         """Refuse, before any work, a place in which no file can be made."""
-        place = self.record_path.parent.parent
+        place = self.place
         nearest = next(path for path in (place, *place.absolute().parents) if path.exists())
         if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
             raise FileError(f"{place}: cannot be written; choose a place where you may write")
-
-    def protect(self, inputs: Sequence[Path], extension: str = "") -> None:
-        """Refuse to replace or delete one of the `inputs`, whatever the options."""
-        for path in self._path(extension), *self.paths():
-            if path.exists() and any(map(path.samefile, inputs)):
-                raise FileError(f"{path}: the {self.role} would replace its input; change -o")
 
     def write(
         self,
@@ -108,9 +112,8 @@ class Output:
         overwrite: bool = False,
     ) -> Path:
         """Put the whole file in place or leave the old one, and return its path."""
+        self.check(extension, overwrite=overwrite)
         path, older = self._path(extension), self._own_files()
-        if not overwrite:
-            self._refuse_foreign(path, older)
         with writing(path):
             self.record_path.parent.mkdir(parents=True, exist_ok=True)
             for attempts_left in reversed(range(WRITE_ATTEMPTS)):
@@ -129,7 +132,8 @@ class Output:
     def discard(self) -> None:
         """Delete the file, if it is as spcrf wrote it."""
         for path in self.paths():
-            path.unlink(missing_ok=True)
+            if path.name.casefold() not in self.inputs:
+                path.unlink(missing_ok=True)
 
     def _replace(
         self, path: Path, content: Content, recipe: Mapping[str, Any] | None, older: list[dict]
@@ -158,7 +162,7 @@ class Output:
         return self.folder / f"{self.stem}{extension}"
 
     def _locate(self, file: Mapping[str, Any]) -> Path:
-        return self.record_path.parent.with_name(file["name"])
+        return self.place / Path(file["name"]).name
 
     def _read_record(self) -> dict[str, Any]:
         with suppress(OSError, ValueError, KeyError, TypeError):

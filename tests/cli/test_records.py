@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -58,6 +59,14 @@ def test_an_unreadable_record_claims_nothing(output, record):
     assert not output.is_current(OLD)
     with pytest.raises(InputError, match="--overwrite"):
         output.check(".png")
+
+
+def test_a_record_of_the_first_release_opens_whole(tmp_path):
+    shutil.copytree(Path(__file__).parents[1] / "fixtures/records_v1", tmp_path / "masks")
+    output = Output(tmp_path / "masks", "a", "mask")
+    assert output.is_current(json.loads(output.record_path.read_bytes())["recipe"])
+    assert output.paths() == [tmp_path / "masks/a.png"]
+    assert output.write(b"new", ".png", NEW).read_bytes() == b"new"
 
 
 def test_a_new_extension_retires_the_old_file(output):

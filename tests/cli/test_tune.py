@@ -64,7 +64,7 @@ def test_every_bad_file_is_listed_and_nothing_is_written():
 
 def test_a_file_of_the_users_is_not_replaced():
     Path("tuned.toml").write_text("iterations = 3")
-    assert "--overwrite" in run(f"{TUNE} --params tuned.toml", status=2).stderr
+    assert "--overwrite" in run(TUNE, status=2).stderr
     assert Path("tuned.toml").read_text() == "iterations = 3"
 
 

@@ -11,7 +11,7 @@ C-ordered array or a `pointer`, addressed by flat element offset with no bounds 
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
@@ -19,6 +19,18 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from spcrf._compile.jit import inline
+
+# Values within kernels. Their operators exist only in compiled code, out of a type checker's sight.
+Vec: TypeAlias = Any
+Pointer: TypeAlias = Any
+
+_Emit: TypeAlias = Callable[..., ir.Value]
+# A primitive gets the Numba types of its arguments. It returns its signature and its lowering, or
+# None to refuse them.
+_Typed: TypeAlias = tuple[object, _Emit] | None
+_Memory: TypeAlias = types.Array | types.CPointer
+_Int: TypeAlias = types.Integer
+_Count: TypeAlias = types.IntegerLiteral
 
 
 class Vector(types.Type):
@@ -39,16 +51,18 @@ class _VectorModel(models.PrimitiveModel):
 class _Emitter:
     """Writes the LLVM instructions of one primitive."""
 
-    def __init__(self, context: Any, builder: Any, signature: Any, values: Sequence[Any]) -> None:
+    def __init__(
+        self, context: Any, builder: ir.IRBuilder, signature: Any, values: Sequence[ir.Value]
+    ) -> None:
         self.context, self.builder = context, builder
         self.types, self.values = signature.args, values
         self.result = context.get_value_type(signature.return_type)
 
-    def shuffle(self, first: Any, lanes: Sequence[int], second: Any = None) -> Any:
+    def shuffle(self, first: ir.Value, lanes: Sequence[int], second: ir.Value = None) -> ir.Value:
         order = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes))
         return self.builder.shuffle_vector(first, first if second is None else second, order)
 
-    def as_vector(self, position: int, vector: Vector) -> Any:
+    def as_vector(self, position: int, vector: Vector) -> ir.Value:
         """Return an argument as `vector`, broadcasting it if it is a number."""
         value, kind = self.values[position], self.types[position]
         if isinstance(kind, Vector):
@@ -58,7 +72,7 @@ class _Emitter:
         single = self.builder.insert_element(single, number, cgutils.int32_t(0))
         return self.shuffle(single, [0] * vector.lanes)
 
-    def address(self, memory: int, offset: int | None = None) -> Any:
+    def address(self, memory: int, offset: int | None = None) -> ir.Value:
         """Return the address that a memory argument and any offset argument name."""
         start, kind = self.values[memory], self.types[memory]
         if isinstance(kind, types.Array):
@@ -70,7 +84,7 @@ class _Emitter:
         count = self.context.cast(self.builder, self.values[offset], self.types[offset], types.intp)
         return self.builder.gep(start, [count])
 
-    def rows(self, width: int, count: int) -> Iterator[Any]:
+    def rows(self, width: int, count: int) -> Iterator[ir.Value]:
         """Yield the addresses of rows, for arguments that start ``table, _, indices, first``."""
         table, indices = self.address(0), self.address(2, 3)
         for position in range(count):
@@ -78,14 +92,14 @@ class _Emitter:
             index = self.builder.sext(index, cgutils.intp_t)
             yield self.builder.gep(table, [self.builder.mul(index, cgutils.intp_t(width))])
 
-    def read(self, address: Any, lanes: int) -> Any:
+    def read(self, address: ir.Value, lanes: int) -> ir.Value:
         vector = ir.VectorType(address.type.pointee, lanes)
         return self.builder.load(self.builder.bitcast(address, vector.as_pointer()), align=1)
 
-    def write(self, address: Any, vector: Any) -> None:
+    def write(self, address: ir.Value, vector: ir.Value) -> None:
         self.builder.store(vector, self.builder.bitcast(address, vector.type.as_pointer()), align=1)
 
-    def call(self, name: str, result: Any, *arguments: Any) -> Any:
+    def call(self, name: str, result: ir.Type, *arguments: ir.Value) -> ir.Value:
         """Call an LLVM intrinsic that is overloaded on the type of its last argument."""
         vector = arguments[-1].type
         full_name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}"
@@ -94,14 +108,14 @@ class _Emitter:
         return self.builder.call(function, arguments)
 
 
-def _lowering(emit: Callable[[_Emitter], Any]) -> Callable[..., Any]:
+def _lowering(emit: Callable[[_Emitter], ir.Value]) -> _Emit:
     return lambda *state: emit(_Emitter(*state))
 
 
 _primitive: Any = intrinsic(prefer_literal=True)
 
 
-def _first_vector(*kinds: Any) -> Any:
+def _first_vector(*kinds: types.Type) -> Any:
     return next((kind for kind in kinds if isinstance(kind, Vector)), None)
 
 
@@ -116,7 +130,7 @@ def width(lanes: int) -> Width:
 
 
 @_primitive
-def constant(_: Any, wrapped: Any) -> Any:
+def constant(_: object, wrapped: types.UniTuple) -> _Typed:
     """Return the lane count of a `width`."""
     return types.literal(len(wrapped))(wrapped), _lowering(lambda e: e.result(len(wrapped)))
 
@@ -125,21 +139,27 @@ def constant(_: Any, wrapped: Any) -> Any:
 
 
 @_primitive
-def pointer(_: Any, address: Any, dtype: Any) -> Any:
+def pointer(_: object, address: _Int, dtype: types.NumberClass) -> _Typed:
     """View an integer address as memory of `dtype`."""
     result = types.CPointer(dtype.dtype)
     return result(address, dtype), _lowering(lambda e: e.builder.inttoptr(e.values[0], e.result))
 
 
 @_primitive
-def load(_: Any, memory: Any, offset: Any, lanes: Any) -> Any:
+def load(_: object, memory: _Memory, offset: _Int, lanes: _Count) -> _Typed:
     """Read `lanes` consecutive elements."""
     result = Vector(memory.dtype, lanes.literal_value)
     return result(memory, offset, lanes), _lowering(lambda e: e.read(e.address(0, 1), result.lanes))
 
 
 @_primitive
-def load_matrix(_: Any, memory: Any, offset: Any, rows: Any, columns: Any) -> Any:
+def load_matrix(
+    _: object,
+    memory: _Memory,
+    offset: _Int,
+    rows: _Count,
+    columns: _Count,
+) -> _Typed:
     """Read ``rows * columns`` consecutive elements: to Numba, a product is not a constant."""
     result = Vector(memory.dtype, rows.literal_value * columns.literal_value)
     return result(memory, offset, rows, columns), _lowering(
@@ -148,7 +168,7 @@ def load_matrix(_: Any, memory: Any, offset: Any, rows: Any, columns: Any) -> An
 
 
 @_primitive
-def store(_: Any, memory: Any, offset: Any, vector: Any) -> Any:
+def store(_: object, memory: _Memory, offset: _Int, vector: Vector) -> _Typed:
     """Write a vector to consecutive elements of its own type."""
     if vector.dtype != memory.dtype:
         return None
@@ -158,10 +178,17 @@ def store(_: Any, memory: Any, offset: Any, vector: Any) -> Any:
 
 
 @_primitive
-def load_rows(_: Any, table: Any, width: Any, indices: Any, first: Any, count: Any) -> Any:
+def load_rows(
+    _: object,
+    table: _Memory,
+    width: _Count,
+    indices: _Memory,
+    first: _Int,
+    count: _Count,
+) -> _Typed:
     """Join the rows ``indices[first:first + count]`` of a table."""
 
-    def emit(e: _Emitter) -> Any:
+    def emit(e: _Emitter) -> ir.Value:
         size = width.literal_value
         parts = [e.read(row, size) for row in e.rows(size, count.literal_value)]
         while len(parts) > 1:
@@ -175,7 +202,14 @@ def load_rows(_: Any, table: Any, width: Any, indices: Any, first: Any, count: A
 
 
 @_primitive
-def add_to_rows(_: Any, table: Any, width: Any, indices: Any, first: Any, vector: Any) -> Any:
+def add_to_rows(
+    _: object,
+    table: _Memory,
+    width: _Count,
+    indices: _Memory,
+    first: _Int,
+    vector: Vector,
+) -> _Typed:
     """Add floats, a row at a time, to the rows ``indices[first:]``, which may repeat."""
 
     def emit(e: _Emitter) -> None:
@@ -188,7 +222,7 @@ def add_to_rows(_: Any, table: Any, width: Any, indices: Any, first: Any, vector
 
 
 @_primitive
-def prefetch(_: Any, memory: Any, offset: Any) -> Any:
+def prefetch(_: object, memory: _Memory, offset: _Int) -> _Typed:
     """Start to bring an element into the cache. An offset past the end is harmless."""
 
     def emit(e: _Emitter) -> None:
@@ -205,21 +239,21 @@ def prefetch(_: Any, memory: Any, offset: Any) -> Any:
 
 
 @_primitive
-def broadcast(_: Any, number: Any, lanes: Any) -> Any:
+def broadcast(_: object, number: types.Type, lanes: _Count) -> _Typed:
     """Fill `lanes` lanes with a number, keeping its type: ``broadcast(float32(0), 16)``."""
     result = Vector(types.unliteral(number), lanes.literal_value)
     return result(number, lanes), _lowering(lambda e: e.as_vector(0, result))
 
 
 @_primitive
-def lane_numbers(_: Any, lanes: Any) -> Any:
+def lane_numbers(_: object, lanes: _Count) -> _Typed:
     """Return the int32 vector 0, 1, 2 and so on."""
     result = Vector(types.int32, lanes.literal_value)
     return result(lanes), _lowering(lambda e: ir.Constant(e.result, list(range(result.lanes))))
 
 
 @_primitive
-def repeat(_: Any, vector: Any, times: Any) -> Any:
+def repeat(_: object, vector: Vector, times: _Count) -> _Typed:
     """Repeat each lane, as `numpy.repeat` does."""
     result = Vector(vector.dtype, vector.lanes * times.literal_value)
     order = [lane // times.literal_value for lane in range(result.lanes)]
@@ -227,7 +261,7 @@ def repeat(_: Any, vector: Any, times: Any) -> Any:
 
 
 @_primitive
-def shift_in(_: Any, number: Any, vector: Any) -> Any:
+def shift_in(_: object, number: types.Type, vector: Vector) -> _Typed:
     """Move every lane up by one, and put a number in lane 0."""
     order = [vector.lanes, *range(vector.lanes - 1)]
     return vector(number, vector), _lowering(
@@ -236,10 +270,10 @@ def shift_in(_: Any, number: Any, vector: Any) -> Any:
 
 
 @_primitive
-def transpose(_: Any, vector: Any, rows: Any) -> Any:
+def transpose(_: object, vector: Vector, rows: _Count) -> _Typed:
     """Transpose a row-major matrix of `rows` rows. Both sides must be powers of two."""
 
-    def emit(e: _Emitter) -> Any:
+    def emit(e: _Emitter) -> ir.Value:
         # Rounds of two-register shuffles: LLVM lowers one large shuffle lane by lane.
         size, height = vector.lanes, rows.literal_value
         width, matrix = size // height, e.values[0]
@@ -253,7 +287,7 @@ def transpose(_: Any, vector: Any, rows: Any) -> Any:
 
 
 @_primitive
-def convert(_: Any, vector: Any, dtype: Any) -> Any:
+def convert(_: object, vector: Vector, dtype: types.NumberClass) -> _Typed:
     """Convert each lane to `dtype`, as `astype` does."""
     source, target = vector.dtype, dtype.dtype
     signed = getattr(source, "signed", False)
@@ -273,7 +307,7 @@ def convert(_: Any, vector: Any, dtype: Any) -> Any:
 
 
 @_primitive
-def reinterpret(_: Any, vector: Any, dtype: Any) -> Any:
+def reinterpret(_: object, vector: Vector, dtype: types.NumberClass) -> _Typed:
     """Read the same bits as `dtype`, as `view` does."""
     result = Vector(dtype.dtype, vector.lanes * vector.dtype.bitwidth // dtype.dtype.bitwidth)
     return result(vector, dtype), _lowering(lambda e: e.builder.bitcast(e.values[0], e.result))
@@ -283,7 +317,7 @@ def reinterpret(_: Any, vector: Any, dtype: Any) -> Any:
 
 
 @_primitive
-def select(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
+def select(_: object, mask: Vector, chosen: types.Type, other: types.Type) -> _Typed:
     """Choose by a mask, as `numpy.where` does. One of the choices may be a number."""
     result = _first_vector(chosen, other)
     return result(mask, chosen, other), _lowering(
@@ -292,7 +326,7 @@ def select(_: Any, mask: Any, chosen: Any, other: Any) -> Any:
 
 
 @_primitive
-def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+def multiply_add(_: object, a: types.Type, b: types.Type, c: types.Type) -> _Typed:
     """Return ``a * b + c`` for floats, in one instruction where the CPU has it."""
     result = _first_vector(a, b, c)
     return result(a, b, c), _lowering(
@@ -301,7 +335,7 @@ def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
 
 
 def _float_function(name: str) -> Any:
-    def function(_: Any, vector: Any) -> Any:
+    def function(_: object, vector: Vector) -> _Typed:
         return vector(vector), _lowering(lambda e: e.call(name, e.result, e.values[0]))
 
     return _primitive(function)
@@ -313,12 +347,12 @@ sqrt = _float_function("sqrt")
 
 
 @inline
-def maximum(a: Any, b: Any) -> Any:
+def maximum(a: Vec, b: Vec) -> Vec:
     return select(a > b, a, b)
 
 
 @inline
-def exp(x: Any) -> Any:
+def exp(x: Vec) -> Vec:
     """Return e**x for float32 x <= 80, to a few parts in a million.
 
     The result stops falling at e**-40, so that its products stay clear of slow denormals.
@@ -340,10 +374,10 @@ def exp(x: Any) -> Any:
 
 
 @_primitive
-def total(_: Any, vector: Any) -> Any:
+def total(_: object, vector: Vector) -> _Typed:
     """Add up a power of two of lanes, in the same order on every CPU."""
 
-    def emit(e: _Emitter) -> Any:
+    def emit(e: _Emitter) -> ir.Value:
         add = e.builder.fadd if isinstance(vector.dtype, types.Float) else e.builder.add
         sums = e.values[0]
         while half := sums.type.count // 2:
@@ -353,13 +387,13 @@ def total(_: Any, vector: Any) -> Any:
     return vector.dtype(vector), _lowering(emit)
 
 
-def _row_reduction(combine: Callable[[Any, Any, Any], Any]) -> Any:
+def _row_reduction(combine: Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value]) -> Any:
     """Define ``function(floats, columns)``, which reduces each row of a row-major matrix."""
 
-    def function(_: Any, vector: Any, columns: Any) -> Any:
+    def function(_: object, vector: Vector, columns: _Count) -> _Typed:
         result = Vector(vector.dtype, vector.lanes // columns.literal_value)
 
-        def emit(e: _Emitter) -> Any:
+        def emit(e: _Emitter) -> ir.Value:
             rows = e.values[0]
             while (size := rows.type.count) > result.lanes:
                 rows = combine(e.builder, *(e.shuffle(rows, range(odd, size, 2)) for odd in (0, 1)))
@@ -377,17 +411,17 @@ row_maxima = _row_reduction(
 
 
 @_primitive
-def bits(_: Any, mask: Any) -> Any:
+def bits(_: object, mask: Vector) -> _Typed:
     """Pack a mask into an int64, lane 0 lowest. It is zero if no lane is set."""
 
-    def emit(e: _Emitter) -> Any:
+    def emit(e: _Emitter) -> ir.Value:
         return e.builder.zext(e.builder.bitcast(e.values[0], ir.IntType(mask.lanes)), e.result)
 
     return types.int64(mask), _lowering(emit)
 
 
 @_primitive
-def first_bit(_: Any, packed: Any) -> Any:
+def first_bit(_: object, packed: _Int) -> _Typed:
     """Return the position of the lowest set bit of a non-zero int64."""
     return types.int64(types.int64), _lowering(
         lambda e: e.builder.cttz(e.values[0], cgutils.true_bit)
@@ -397,10 +431,10 @@ def first_bit(_: Any, packed: Any) -> Any:
 # Operators
 
 
-def _define_operator(function: Any, emit: Callable[..., Any], gives_mask: bool = False) -> None:
+def _define_operator(function: Any, emit: _Emit, gives_mask: bool = False) -> None:
     @type_callable(function)
-    def infer(_: Any) -> Any:
-        def result(left: Any, right: Any) -> Any:
+    def infer(_: Any) -> Callable[..., types.Type | None]:
+        def result(left: types.Type, right: types.Type) -> Vector | None:
             vector = _first_vector(left, right)
             if vector and all(x == vector or isinstance(x, types.Number) for x in (left, right)):
                 return Vector(types.boolean, vector.lanes) if gives_mask else vector
@@ -408,7 +442,7 @@ def _define_operator(function: Any, emit: Callable[..., Any], gives_mask: bool =
 
         return result
 
-    def emit_operator(e: _Emitter) -> Any:
+    def emit_operator(e: _Emitter) -> ir.Value:
         vector = _first_vector(*e.types)
         return emit(e.builder, vector.dtype, e.as_vector(0, vector), e.as_vector(1, vector))
 
@@ -417,7 +451,7 @@ def _define_operator(function: Any, emit: Callable[..., Any], gives_mask: bool =
 
 
 def _define_arithmetic(name: str, for_floats: str, signed: str, unsigned: str) -> None:
-    def emit(builder: Any, dtype: Any, left: Any, right: Any) -> Any:
+    def emit(builder: ir.IRBuilder, dtype: types.Type, left: ir.Value, right: ir.Value) -> ir.Value:
         for_integers = signed if getattr(dtype, "signed", False) else unsigned
         instruction = for_floats if isinstance(dtype, types.Float) else for_integers
         return getattr(builder, instruction)(left, right)
@@ -427,7 +461,7 @@ def _define_arithmetic(name: str, for_floats: str, signed: str, unsigned: str) -
 
 
 def _define_comparison(name: str, symbol: str) -> None:
-    def emit(builder: Any, dtype: Any, left: Any, right: Any) -> Any:
+    def emit(builder: ir.IRBuilder, dtype: types.Type, left: ir.Value, right: ir.Value) -> ir.Value:
         if isinstance(dtype, types.Float):
             return builder.fcmp_ordered(symbol, left, right)
         signed = getattr(dtype, "signed", False)
@@ -453,7 +487,7 @@ _define_comparison("ne", "!=")
 
 
 @type_callable(operator.getitem)
-def _infer_lane(_: Any) -> Any:
+def _infer_lane(_: Any) -> Callable[..., types.Type | None]:
     return lambda vector, lane: vector.dtype if isinstance(vector, Vector) else None
 
 

@@ -1,17 +1,17 @@
 """Opening the versioned TOML files that store parameters and models."""
 
-import os
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
 from spcrf._shared.errors import InputError
+from spcrf._shared.typing import FilePath
 
 T = TypeVar("T")
 
 
-def read_toml(path: str | os.PathLike[str], parse: Callable[[dict[str, Any]], T], what: str) -> T:
+def read_toml(path: FilePath, parse: Callable[[dict[str, Any]], T], what: str) -> T:
     """Return ``parse`` of a file's table. Every refusal names the file, ``what`` it should be."""
     try:
         return parse(tomllib.loads(Path(path).read_text(encoding="utf-8-sig")))

@@ -6,12 +6,12 @@ visits each vertex once and works in place, which keeps its values in the cache.
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import kernel
+from spcrf._shared.typing import Bools, Bytes, Floats, Integers
 from spcrf.engine.memory import aligned
 
 _LOOKAHEAD = 48  # The entries of an axis end in this many zeros, for kernels to look ahead into.
@@ -21,26 +21,30 @@ _NEEDED = 2  # Of a vertex's marks, the lower bit says that it is reached.
 
 def from_neighbours(axes: Iterable[np.ndarray], vertices: int) -> list[np.ndarray]:
     """List the chains of each axis, given each vertex's uint32 neighbour on one side, or 0."""
-    queue, owners, places = aligned((3, vertices + 1), np.uint32)
+    scratch = aligned((3, vertices + 1), np.uint32)
     listed = []
     for ahead in axes:
         entries = _room(vertices)
-        listed.append(_padded(entries, _follow(ahead, ahead != 0, queue, owners, places, entries)))
+        listed.append(_padded(entries, _follow(ahead, ahead != 0, scratch, entries)))
     return listed
 
 
-def _room(vertices: int) -> np.ndarray:
+def _room(vertices: int) -> Integers:
     return aligned((vertices + _LOOKAHEAD,), np.uint32)
 
 
-def _padded(entries: np.ndarray, count: int) -> np.ndarray:
+def _padded(entries: Integers, count: int) -> Integers:
     entries[count : count + _LOOKAHEAD] = 0
     return entries[: count + _LOOKAHEAD]
 
 
 @kernel
-def _follow(ahead: Any, is_head: Any, queue: Any, owners: Any, places: Any, entries: Any) -> int:
-    """Follow all chains side by side: one at a time, each read would wait for the last."""
+def _follow(ahead: Integers, is_head: Bools, scratch: Integers, entries: Integers) -> int:
+    """Follow all chains side by side: one at a time, each read would wait for the last.
+
+    `ahead` and `is_head` are (vertices,), and `scratch` is (3, vertices + 1).
+    """
+    queue, owners, places = scratch[0], scratch[1], scratch[2]
     for neighbour in ahead:
         is_head[neighbour] = False
     chains = 0
@@ -71,7 +75,7 @@ def _follow(ahead: Any, is_head: Any, queue: Any, owners: Any, places: Any, entr
 
 
 @kernel
-def blur(width: Any, entries: Any, values: Any) -> None:
+def blur(width: v.Width, entries: Integers, values: Floats) -> None:
     """Add half of its two neighbours along an axis to each row of (vertices, lanes) values."""
     lanes = v.constant(width)
     own = v.load(values, (entries[0] >> 1) * lanes, lanes)
@@ -85,7 +89,7 @@ def blur(width: Any, entries: Any, values: Any) -> None:
         own, from_behind = ahead, own * share
 
 
-def between(axes: Sequence[np.ndarray], ends: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
+def between(axes: Sequence[np.ndarray], ends: Bytes) -> tuple[list[np.ndarray], np.ndarray]:
     """Keep only the links that a blur takes on its way from a marked vertex to a marked one.
 
     Returns the shorter axes, and the marks of every vertex that they need.
@@ -105,7 +109,8 @@ def between(axes: Sequence[np.ndarray], ends: np.ndarray) -> tuple[list[np.ndarr
 
 
 @kernel
-def _mark_neighbours(entries: Any, marks: Any) -> None:
+def _mark_neighbours(entries: Integers, marks: Bytes) -> None:
+    """Spread (vertices,) marks by one link along an axis."""
     own, from_behind = marks[entries[0] >> 1], np.uint64(0)
     for index in range(len(entries) - _LOOKAHEAD):
         entry, ahead = entries[index], marks[entries[index + 1] >> 1]
@@ -114,8 +119,8 @@ def _mark_neighbours(entries: Any, marks: Any) -> None:
 
 
 @kernel
-def _keep_links(entries: Any, marks: Any, kept: Any) -> int:
-    """Copy the links that lead from a reached vertex to a needed one. Return the entry count."""
+def _keep_links(entries: Integers, marks: Bytes, kept: Integers) -> int:
+    """Copy the links from a reached vertex to a needed one, by (vertices,) marks. Count them."""
     own, count, kept_behind = marks[entries[0] >> 1], 0, 0
     for index in range(len(entries) - _LOOKAHEAD):
         entry, ahead = entries[index], marks[entries[index + 1] >> 1]
@@ -127,7 +132,7 @@ def _keep_links(entries: Any, marks: Any, kept: Any) -> int:
 
 
 @kernel
-def renumber(entries: Any, numbers: Any) -> None:
-    """Replace the vertices of an axis by their new numbers."""
+def renumber(entries: Integers, numbers: Integers) -> None:
+    """Replace the vertices of an axis by their new (vertices,) numbers."""
     for index in range(len(entries)):
         entries[index] = 2 * numbers[entries[index] >> 1] + (entries[index] & 1)

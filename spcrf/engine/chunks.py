@@ -4,13 +4,12 @@ A chunk holds one vector of labels for each pixel, as a lattice holds one for ea
 stream in memory, which the CPU fetches far faster than a plane for each label.
 """
 
-from typing import Any
-
 import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import inline, kernel
-from spcrf.engine.layout import BLOCK, whole_blocks
+from spcrf._shared.typing import Floats, Integers
+from spcrf.engine.layout import BLOCK, Chunk, Chunks, whole_blocks
 from spcrf.engine.memory import aligned
 
 _PREFETCH = 48 * BLOCK
@@ -21,16 +20,16 @@ def fitting_lanes(labels: int) -> int:
     return 4 if labels <= 4 else 8
 
 
-def width(chunks: np.ndarray) -> v.Width:
+def width(chunks: Chunks) -> v.Width:
     return v.width(chunks.shape[-1])
 
 
-def empty(labels: int, pixels: int) -> np.ndarray:
+def empty(labels: int, pixels: int) -> Chunks:
     lanes = fitting_lanes(labels)
     return aligned((-(-labels // lanes), whole_blocks(pixels), lanes))
 
 
-def pack(values: np.ndarray) -> np.ndarray:
+def pack(values: np.ndarray) -> Chunks:
     """Copy a (labels, pixels) array into chunks, with zeros in the room that is left over."""
     chunks = empty(*values.shape)
     rows = np.require(values, np.float32, ["C", "W"])
@@ -38,13 +37,13 @@ def pack(values: np.ndarray) -> np.ndarray:
     return chunks
 
 
-def unpack(chunks: np.ndarray, rows: np.ndarray, out: np.ndarray) -> np.ndarray:
+def unpack(chunks: Chunks, rows: Integers, out: Floats) -> Floats:
     """Copy the labels, in order, to these rows of a (count, pixels) array. Return that array."""
     _unpack(width(chunks), chunks, rows, aligned((chunks.shape[2], BLOCK)), out)
     return out
 
 
-def constant_block(values: np.ndarray, spare: float = 0.0) -> np.ndarray:
+def constant_block(values: np.ndarray, spare: float = 0.0) -> Chunks:
     """Return chunks of one block, in which each label has one value for every pixel."""
     block = empty(len(values), BLOCK)
     count, _, lanes = block.shape
@@ -52,7 +51,7 @@ def constant_block(values: np.ndarray, spare: float = 0.0) -> np.ndarray:
     return block
 
 
-def take(chunks: np.ndarray, pixels: np.ndarray, clear: bool = False) -> np.ndarray:
+def take(chunks: Chunks, pixels: Integers, clear: bool = False) -> Chunks:
     """Copy some of the pixels into new chunks and, if `clear`, leave zeros behind."""
     taken = aligned((len(chunks), whole_blocks(len(pixels)), chunks.shape[2]))
     taken[:, len(pixels) :] = 0
@@ -61,27 +60,27 @@ def take(chunks: np.ndarray, pixels: np.ndarray, clear: bool = False) -> np.ndar
 
 
 @inline
-def load_block(chunk: Any, first: int, lanes: int) -> Any:
+def load_block(chunk: Chunk, first: int, lanes: int) -> v.Vec:
     """Read all the lanes of a block of pixels."""
     return v.load_matrix(chunk, first * lanes, BLOCK, lanes)
 
 
 @inline
-def prefetch_ahead(chunk: Any, first: int, lanes: int) -> None:
+def prefetch_ahead(chunk: Chunk, first: int, lanes: int) -> None:
     """Start to fetch a later block. Beside other streams, the CPU is too late by itself."""
     for line in range(lanes):
         v.prefetch(chunk, first * lanes + line * BLOCK + _PREFETCH)
 
 
 @inline
-def block_to_rows(chunk: Any, first: int, lanes: int, rows: Any) -> None:
+def block_to_rows(chunk: Chunk, first: int, lanes: int, rows: Floats) -> None:
     """Copy a block of pixels to (lanes, BLOCK) rows."""
     prefetch_ahead(chunk, first, lanes)
     v.store(rows, 0, v.transpose(load_block(chunk, first, lanes), BLOCK))
 
 
 @inline
-def rows_to_block(rows: Any, chunk: Any, first: int, lanes: int) -> None:
+def rows_to_block(rows: Floats, chunk: Chunk, first: int, lanes: int) -> None:
     """Copy (lanes, BLOCK) rows to the pixels from `first` on, as far as the chunk reaches."""
     prefetch_ahead(chunk, first, lanes)
     if first + BLOCK <= len(chunk):
@@ -92,7 +91,8 @@ def rows_to_block(rows: Any, chunk: Any, first: int, lanes: int) -> None:
 
 
 @kernel
-def _pack(width: Any, values: Any, rows: Any, chunks: Any) -> None:
+def _pack(width: v.Width, values: Floats, rows: Floats, chunks: Chunks) -> None:
+    """Copy (labels, pixels) values by way of (lanes, BLOCK) rows."""
     lanes, pixels = v.constant(width), values.shape[1]
     for chunk in range(len(chunks)):
         for first in range(0, pixels, BLOCK):
@@ -105,7 +105,8 @@ def _pack(width: Any, values: Any, rows: Any, chunks: Any) -> None:
 
 
 @kernel
-def _unpack(width: Any, chunks: Any, targets: Any, rows: Any, out: Any) -> None:
+def _unpack(width: v.Width, chunks: Chunks, targets: Integers, rows: Floats, out: Floats) -> None:
+    """Copy each label to its target row of (count, pixels) `out`, by way of (lanes, BLOCK) rows."""
     lanes = v.constant(width)
     for chunk in range(len(chunks)):
         for first in range(0, out.shape[1], BLOCK):
@@ -115,7 +116,7 @@ def _unpack(width: Any, chunks: Any, targets: Any, rows: Any, out: Any) -> None:
 
 
 @inline
-def _copy_run(source: Any, target: Any) -> None:
+def _copy_run(source: Floats, target: Floats) -> None:
     """Copy a block, or what there is of one at the end of a row."""
     v.prefetch(source, 8 * BLOCK)
     v.prefetch(target, 8 * BLOCK)
@@ -128,7 +129,7 @@ def _copy_run(source: Any, target: Any) -> None:
 
 
 @kernel
-def _take(width: Any, chunks: Any, pixels: Any, clear: bool, taken: Any) -> None:
+def _take(width: v.Width, chunks: Chunks, pixels: Integers, clear: bool, taken: Chunks) -> None:
     lanes = v.constant(width)
     for chunk in range(len(chunks)):
         for place, pixel in enumerate(pixels):

@@ -1,12 +1,12 @@
 """Robust P^N Potts cliques in mean field (Kohli, Ladicky and Torr 2009; Vineet et al. 2014)."""
 
-from typing import Any
-
 import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import inline, kernel
+from spcrf._shared.typing import Floats, Integers
 from spcrf.engine.field import Field
+from spcrf.engine.layout import Chunk
 from spcrf.engine.memory import aligned
 
 # Up to this many tolerated pixels, the expected cost is exact; above, a normal approximation.
@@ -14,11 +14,14 @@ _EXACT_LIMIT = 4
 _MEAN_PROBABILITY_FLOOR = 1e-6
 _NEGLIGIBLE = 1e-15  # Smaller probabilities become zero before they turn into slow denormals.
 
+_Groups = tuple[Integers, Integers, Integers]  # (pixels,) members; (segments,) sizes and limits
+_Scratch = tuple[Floats, Floats]  # (n, lanes) chances
+
 
 class Segments:
     """One layer's pixels, grouped by their ids, which count from 0."""
 
-    def __init__(self, ids: np.ndarray) -> None:
+    def __init__(self, ids: Integers) -> None:
         self.ids = ids.ravel()
         self.sizes = np.bincount(self.ids)
         self.members = np.argsort(self.ids, kind="stable")
@@ -65,49 +68,47 @@ class Cliques:
         lanes, is_exact = field.q.shape[2], self._limits <= _EXACT_LIMIT
         after = aligned((((self._sizes + 1) * self._limits * is_exact).max(), lanes))
         before = aligned((_EXACT_LIMIT, lanes))
+        groups = self._members, self._sizes, self._limits
         for q, logits in zip(field.q, field.logits, strict=True):
-            _add_messages(
-                v.width(lanes), self._members, self._sizes, self._limits, self.weight,
-                q, logits, before, after,
-            )  # fmt: skip
+            _add_messages(v.width(lanes), groups, self.weight, q, logits, (before, after))
 
 
 @kernel
 def _add_messages(
-    width: Any,
-    members: Any,
-    sizes: Any,
-    limits: Any,
-    weight: float,
-    q: Any,
-    logits: Any,
-    before: Any,
-    after: Any,
+    width: v.Width, groups: _Groups, weight: float, q: Chunk, logits: Chunk, scratch: _Scratch
 ) -> None:
+    members, sizes, limits = groups
     lanes, start = v.constant(width), 0
     for segment in range(len(sizes)):
         pixels, limit = members[start : start + sizes[segment]], limits[segment]
         start += len(pixels)
         if limit <= _EXACT_LIMIT:
-            _add_exact(lanes, pixels, limit, weight, q, logits, before, after)
+            _add_exact(lanes, pixels, limit, weight, q, logits, scratch)
         else:
             _add_approximate(lanes, pixels, limit, weight, q, logits)
 
 
 @inline
-def _row(rows: Any, number: int, lanes: int) -> Any:
+def _row(rows: Floats, number: int, lanes: int) -> v.Vec:
     return v.load(rows, number * lanes, lanes)
 
 
 @inline
 def _add_exact(
-    lanes: int, pixels: Any, limit: int, weight: float, q: Any, logits: Any, before: Any, after: Any
+    lanes: int,
+    pixels: Integers,
+    limit: int,
+    weight: float,
+    q: Chunk,
+    logits: Chunk,
+    scratch: _Scratch,
 ) -> None:
     """Count dissenters before and after each pixel, so that nothing is ever divided out.
 
     ``before[k]`` is the chance of exactly k among earlier pixels, and ``after[i * limit + k]`` that
     of at most k from pixel i on.
     """
+    before, after = scratch
     for count in range(limit):
         v.store(before, count * lanes, v.broadcast(np.float32(count == 0), lanes))
         v.store(after, (len(pixels) * limit + count) * lanes, v.broadcast(np.float32(1), lanes))
@@ -124,7 +125,9 @@ def _add_exact(
 
 
 @inline
-def _include_pixel(lanes: int, chances: Any, old: int, new: int, limit: int, agrees: Any) -> None:
+def _include_pixel(
+    lanes: int, chances: Floats, old: int, new: int, limit: int, agrees: v.Vec
+) -> None:
     """Update `limit` rows of chances, from row `old` on, and write them from row `new` on."""
     one_fewer = v.broadcast(np.float32(0), lanes)
     for count in range(limit):
@@ -136,7 +139,7 @@ def _include_pixel(lanes: int, chances: Any, old: int, new: int, limit: int, agr
 
 @inline
 def _add_approximate(
-    lanes: int, pixels: Any, limit: int, weight: float, q: Any, logits: Any
+    lanes: int, pixels: Integers, limit: int, weight: float, q: Chunk, logits: Chunk
 ) -> None:
     mean = variance = v.broadcast(0.0, lanes)
     for pixel in pixels:
@@ -152,7 +155,7 @@ def _add_approximate(
 
 
 @inline
-def _normal_cdf(z: Any) -> Any:
+def _normal_cdf(z: v.Vec) -> v.Vec:
     """A logistic curve that follows it to within 2e-4."""
     odds = v.exp(0 - v.absolute(z) * (1.5976 + 0.070566 * z * z))
     return v.select(z < 0, odds, 1) / (1 + odds)

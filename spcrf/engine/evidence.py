@@ -1,16 +1,16 @@
 """A plan's `Reweighing` of the network's scores, before mean field. See docs/accuracy.md."""
 
 import functools
-from typing import Any
 
 import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import kernel
+from spcrf._shared.typing import Bools, Floats
 from spcrf.engine import chunks
 from spcrf.engine.chunks import load_block, prefetch_ahead
 from spcrf.engine.lattice import Lattice, Normalization
-from spcrf.engine.layout import BLOCK
+from spcrf.engine.layout import BLOCK, Chunk, Chunks, Plane
 from spcrf.engine.memory import aligned
 from spcrf.engine.unary import Unary
 
@@ -59,10 +59,10 @@ class Evidence(Unary):
         self._score_weight, self._support_weight = score_weight, support_weight
 
     @functools.cached_property
-    def best_odds(self) -> np.ndarray:
+    def best_odds(self) -> Floats:
         return (self._scores.best_odds >= _CANDIDATE_ODDS).astype(np.float32)
 
-    def logits(self, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def logits(self, kept: Bools) -> tuple[Chunks, Plane]:
         logits, rest = self._scores.logits(kept)
         width, votes = chunks.width(logits), aligned(logits.shape)
         doubt = chunks.empty(1, self.pixels)
@@ -75,12 +75,14 @@ class Evidence(Unary):
         rest.fill(-np.inf if kept.all() else _RULED_OUT)
         return logits, rest
 
-    def share_out(self, rest: np.ndarray, kept: np.ndarray, out: np.ndarray) -> None:
+    def share_out(self, rest: Plane, kept: Bools, out: Floats) -> None:
         self._scores.share_out(rest, kept, out)
 
 
 @kernel
-def _vote(width: Any, logits: Any, rest: Any, boost: float, votes: Any, doubt: Any) -> None:
+def _vote(
+    width: v.Width, logits: Chunks, rest: Plane, boost: float, votes: Chunks, doubt: Chunk
+) -> None:
     """Write each pixel's support for each kept label, and its doubt."""
     lanes = v.constant(width)
     for first in range(0, logits.shape[1], BLOCK):
@@ -106,11 +108,11 @@ def _vote(width: Any, logits: Any, rest: Any, boost: float, votes: Any, doubt: A
 
 @kernel
 def _reweigh(
-    width: Any,
-    logits: Any,
-    ruled_out: Any,
-    support: Any,
-    doubt: Any,
+    width: v.Width,
+    logits: Chunks,
+    ruled_out: Chunks,
+    support: Chunks,
+    doubt: Chunk,
     boost: float,
     score_weight: float,
     support_weight: float,

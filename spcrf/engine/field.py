@@ -1,15 +1,14 @@
 """The state of mean field, and one update of it."""
 
-from typing import Any
-
 import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import kernel
+from spcrf._shared.typing import Floats
 from spcrf.engine import chunks
 from spcrf.engine.chunks import load_block, prefetch_ahead
 from spcrf.engine.filtering import FilterBank
-from spcrf.engine.layout import BLOCK, plane
+from spcrf.engine.layout import BLOCK, Chunks, Plane, plane
 from spcrf.engine.memory import aligned
 
 
@@ -26,11 +25,11 @@ class Field:
 
     def __init__(
         self,
-        logits: np.ndarray,
-        rest_logits: np.ndarray,
+        logits: Chunks,
+        rest_logits: Plane,
         pixels: int,
         bank: FilterBank,
-        q: np.ndarray | None = None,
+        q: Chunks | None = None,
     ) -> None:
         self.logits, self.rest_logits, self.pixels, self.bank = logits, rest_logits, pixels, bank
         self.rest_plane = plane(pixels)
@@ -42,7 +41,7 @@ class Field:
         self.q = q
 
     @property
-    def rest(self) -> np.ndarray:
+    def rest(self) -> Floats:
         """`rest_plane` without its padding."""
         return self.rest_plane[: self.pixels]
 
@@ -51,14 +50,14 @@ class Field:
         self.bank.filter(self.q, self.q, base=self.logits)
         self.normalize(self.q)
 
-    def normalize(self, logits: np.ndarray) -> None:
+    def normalize(self, logits: Chunks) -> None:
         """Turn chunks of logits, in place, into the new `q`."""
         self.q = logits
         _softmax(chunks.width(logits), logits, self.rest_logits, logits, self.rest_plane)
 
 
 @kernel
-def _softmax(width: Any, logits: Any, rest_logits: Any, q: Any, rest: Any) -> None:
+def _softmax(width: v.Width, logits: Chunks, rest_logits: Plane, q: Chunks, rest: Plane) -> None:
     lanes = v.constant(width)
     for first in range(0, logits.shape[1], BLOCK):
         highest = load_block(logits[0], first, lanes)

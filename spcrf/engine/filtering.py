@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from spcrf._shared.typing import Floats
 from spcrf.engine import chunks
 from spcrf.engine.chains import blur
+from spcrf.engine.layout import Chunk, Chunks
 from spcrf.engine.memory import aligned
 from spcrf.engine.mixing import mix
 from spcrf.engine.routes import Route
@@ -27,7 +29,7 @@ class FilterBank:
         memory = aligned((max(map(_size, groups)), lanes))
         self._passes = [_Pass(group, memory) for group in groups]
 
-    def filter(self, values: np.ndarray, out: np.ndarray, base: np.ndarray | None = None) -> None:
+    def filter(self, values: Chunks, out: Chunks, base: Chunks | None = None) -> None:
         """Write the filtered values, plus any `base`, to `out`, which may be either of them."""
         base = out[:, :0] if base is None else base
         inputs = [each.input_for(values) for each in self._passes]
@@ -58,7 +60,7 @@ def _size(routes: Sequence[Route]) -> int:
 class _Pass:
     """One splat and one slice for several routes, or for a single one that has a matrix."""
 
-    def __init__(self, routes: Sequence[Route], memory: np.ndarray) -> None:
+    def __init__(self, routes: Sequence[Route], memory: Floats) -> None:
         self._width, self._memory = chunks.width(memory), memory[: _size(routes)]
         self._matrix = routes[0].matrix if routes else None
         self._mixed: np.ndarray | None = None
@@ -68,14 +70,14 @@ class _Pass:
             memory = memory[route.size :]
         self._sources, self._targets = as_records(self._vertices)
 
-    def input_for(self, values: np.ndarray) -> np.ndarray:
+    def input_for(self, values: Chunks) -> Chunks:
         if self._matrix is None:
             return values
         if self._mixed is None:
             self._mixed = aligned(values.shape)
         return mix(self._matrix, values, self._mixed)
 
-    def run(self, chunk: np.ndarray, base: np.ndarray, out: np.ndarray) -> None:
+    def run(self, chunk: Chunk, base: Chunk, out: Chunk) -> None:
         self._memory.fill(0)
         splat(self._width, self._sources, chunk)
         for route, vertices in self._vertices:

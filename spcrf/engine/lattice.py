@@ -7,9 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from spcrf._shared.typing import Bools, Floats
 from spcrf.engine import chunks
 from spcrf.engine.filtering import FilterBank
-from spcrf.engine.layout import BLOCK, as_planes, plane, planes
+from spcrf.engine.layout import BLOCK, Chunks, Planes, as_planes, plane, planes
 from spcrf.engine.memory import aligned
 from spcrf.engine.routes import Route, Terminal
 from spcrf.engine.vertices import embed
@@ -41,7 +42,7 @@ class Lattice:
         The other points neither send nor receive.
     """
 
-    def __init__(self, features: np.ndarray, valid: np.ndarray | None = None) -> None:
+    def __init__(self, features: np.ndarray, valid: Bools | None = None) -> None:
         self._build(as_planes(features), features.shape[1], valid)
 
     @classmethod
@@ -51,7 +52,7 @@ class Lattice:
         sigmas: Sequence[float],
         colors: np.ndarray | None = None,
         color_sigmas: float | Sequence[float] | None = None,
-        valid: np.ndarray | None = None,
+        valid: Bools | None = None,
         origin: Sequence[int] | None = None,
     ) -> "Lattice":
         """Build the lattice of an image's positions and, if given, its colours.
@@ -72,7 +73,7 @@ class Lattice:
         features = image_features(shape, sigmas, colors, color_sigmas, origin)
         return _from_planes(features, points, None if valid is None else valid.ravel())
 
-    def _build(self, features: np.ndarray, points: int, valid: np.ndarray | None) -> None:
+    def _build(self, features: Planes, points: int, valid: Bools | None) -> None:
         # pydensecrf pads to a multiple of four with points at the origin. Their vertices relay
         # the blur, so ours must too; further padding and invalid points must add no vertex.
         stand_in = features[:, 0 if valid is None else int(valid.argmax()), None].copy()
@@ -98,7 +99,7 @@ class Lattice:
         values: np.ndarray,
         normalization: Normalization = Normalization.NONE,
         transpose: bool = False,
-    ) -> np.ndarray:
+    ) -> Floats:
         """Apply the kernel, or its transpose, to each row of (K, N) values. Returns float32."""
         if values.shape[1:] != (self.points,):  # The kernels would run past their buffers.
             raise ValueError(f"the lattice has {self.points} points, but the values {values.shape}")
@@ -108,7 +109,7 @@ class Lattice:
 
     def filter_chunks(
         self,
-        values: np.ndarray,
+        values: Chunks,
         normalization: Normalization = Normalization.NONE,
         transpose: bool = False,
     ) -> None:
@@ -118,7 +119,7 @@ class Lattice:
         bank.filter(values, values)
 
     def route(
-        self, normalization: Normalization, gain: float = 1.0, matrix: np.ndarray | None = None
+        self, normalization: Normalization, gain: float = 1.0, matrix: Floats | None = None
     ) -> Route:
         """Describe the normalised filter to the kernels."""
         source, target = map(self._terminal, _DENSITY_POWERS[normalization])
@@ -165,7 +166,7 @@ def image_features(
     colors: np.ndarray | None = None,
     color_sigmas: float | Sequence[float] | None = None,
     origin: Sequence[int] | None = None,
-) -> np.ndarray:
+) -> Planes:
     """Return the feature planes that `Lattice.for_image` embeds."""
     grid = np.indices(shape, np.float32, sparse=True)
     positions = [axis + start for axis, start in zip(grid, origin, strict=True)] if origin else grid
@@ -181,7 +182,7 @@ def image_features(
     return features
 
 
-def _from_planes(features: np.ndarray, points: int, valid: np.ndarray | None = None) -> Lattice:
+def _from_planes(features: Planes, points: int, valid: Bools | None = None) -> Lattice:
     """Build a lattice without the copy that its constructor makes."""
     lattice = Lattice.__new__(Lattice)
     lattice._build(features, points, valid)

@@ -1,11 +1,19 @@
 """How the engine lays out memory, so that kernels can work on whole vectors."""
 
+from typing import TypeAlias
+
 import numpy as np
 
+from spcrf._shared.typing import Floats, Integers
 from spcrf.engine.memory import aligned
 
 BLOCK = 16
 """Kernels take this many consecutive pixels at a time."""
+
+Plane: TypeAlias = Floats  # (pixels and padding,): one value for each pixel.
+Planes: TypeAlias = Floats  # (count, pixels and padding)
+Chunk: TypeAlias = Floats  # (pixels in whole blocks, lanes): a few labels for each pixel.
+Chunks: TypeAlias = Floats  # (chunks, pixels in whole blocks, lanes)
 
 
 def whole_blocks(count: int) -> int:
@@ -13,7 +21,7 @@ def whole_blocks(count: int) -> int:
     return -(-count // BLOCK) * BLOCK
 
 
-def planes(count: int, pixels: int) -> np.ndarray:
+def planes(count: int, pixels: int) -> Planes:
     """Allocate `count` float32 rows of `pixels` values, each with zeros after it.
 
     The padding leaves room for a vector at any pixel. Each row is an odd number of blocks, so
@@ -24,19 +32,19 @@ def planes(count: int, pixels: int) -> np.ndarray:
     return rows
 
 
-def as_planes(values: np.ndarray) -> np.ndarray:
+def as_planes(values: np.ndarray) -> Planes:
     """Copy a (count, pixels) array into `planes`."""
     rows = planes(*values.shape)
     rows[:, : values.shape[1]] = values
     return rows
 
 
-def plane(pixels: int) -> np.ndarray:
+def plane(pixels: int) -> Plane:
     """Allocate one of `planes`."""
     return planes(1, pixels)[0]
 
 
-def take_pixels(values: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+def take_pixels(values: Plane, pixels: Integers) -> Plane:
     """Copy some of the pixels of a plane into a new one."""
     taken = plane(len(pixels))
     values.take(pixels, out=taken[: len(pixels)], mode="clip")  # The default mode would buffer.

@@ -1,15 +1,15 @@
 """The result of inference, expanded on demand to labels or to all the probabilities."""
 
 import functools
-from typing import Any
 
 import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import kernel
+from spcrf._shared.typing import Bools, Floats, Integers
 from spcrf.engine import chunks
 from spcrf.engine.chunks import load_block, prefetch_ahead
-from spcrf.engine.layout import BLOCK
+from spcrf.engine.layout import BLOCK, Chunks, Plane
 from spcrf.engine.memory import aligned
 from spcrf.engine.unary import Unary
 
@@ -17,11 +17,11 @@ from spcrf.engine.unary import Unary
 class Marginals:
     """Each pixel's distribution: chunks `q` for the `kept` labels, and a plane for the rest."""
 
-    def __init__(self, unary: Unary, kept: np.ndarray, q: np.ndarray, rest: np.ndarray) -> None:
+    def __init__(self, unary: Unary, kept: Bools, q: Chunks, rest: Plane) -> None:
         self._unary, self._kept, self._q, self._rest = unary, kept, q, rest
 
     @functools.cached_property
-    def labels(self) -> np.ndarray:
+    def labels(self) -> Integers:
         """The most probable labels, as uint8, or uint16 past 256 classes."""
         unary, q = self._unary, self._q
         ids = chunks.constant_block(np.flatnonzero(self._kept))
@@ -32,7 +32,7 @@ class Marginals:
         )
 
     @functools.cached_property
-    def probabilities(self) -> np.ndarray:
+    def probabilities(self) -> Floats:
         """The (C, *shape) float32 marginals."""
         unary = self._unary
         out = aligned((unary.classes, unary.pixels))
@@ -43,7 +43,7 @@ class Marginals:
 
 
 @kernel
-def _best_labels(width: Any, q: Any, ids: Any, out: Any) -> None:
+def _best_labels(width: v.Width, q: Chunks, ids: Chunks, out: Plane) -> None:
     """Write the id of each pixel's most probable lane. The lowest wins a tie."""
     lanes = v.constant(width)
     for first in range(0, len(out), BLOCK):

@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import kernel
+from spcrf._shared.typing import Bools
 from spcrf.engine.field import Field
 from spcrf.engine.filtering import FilterBank
 from spcrf.engine.lattice import Lattice, Normalization
-from spcrf.engine.layout import BLOCK
+from spcrf.engine.layout import BLOCK, Chunks, Plane
 from spcrf.engine.memory import aligned
 from spcrf.engine.terms import Term
 from spcrf.engine.unary import Unary
@@ -30,11 +30,11 @@ class Memo:
         self._messages: dict[bytes, dict[tuple[Lattice, Normalization], np.ndarray]] = {}
 
     @staticmethod
-    def serves(kept: np.ndarray, terms: Sequence[Term]) -> bool:
+    def serves(kept: Bools, terms: Sequence[Term]) -> bool:
         has_matrix = any(np.ndim(term.weight) for term in terms)
         return bool(terms) and not has_matrix and int(kept.sum()) <= _MOST_LABELS
 
-    def logits(self, unary: Unary, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def logits(self, unary: Unary, kept: Bools) -> tuple[Chunks, Plane]:
         """Return what `Unary.logits` does."""
         key = kept.tobytes()
         logits, rest = self._logits[key] = self._logits.get(key) or unary.logits(kept)
@@ -42,7 +42,7 @@ class Memo:
         copy[:] = logits
         return copy, rest.copy()
 
-    def first_update(self, kept: np.ndarray, terms: Sequence[Term], field: Field) -> None:
+    def first_update(self, kept: Bools, terms: Sequence[Term], field: Field) -> None:
         """Do what `Field.update` does to a new field."""
         known, messages = self._messages.get(kept.tobytes(), {}), {}
         for term in terms:
@@ -64,7 +64,7 @@ class Memo:
 
 
 @kernel
-def _add_scaled(base: Any, messages: Any, weight: float, out: Any) -> None:
+def _add_scaled(base: Chunks, messages: Chunks, weight: float, out: Chunks) -> None:
     for at in range(0, out.size, BLOCK):
         scaled = v.load(messages, at, BLOCK) * weight
         v.store(out, at, v.load(base, at, BLOCK) + scaled)

@@ -1,18 +1,17 @@
 """Multiplying each pixel's labels by a compatibility matrix."""
 
-from typing import Any
-
 import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import kernel
+from spcrf._shared.typing import Floats
 from spcrf.engine import chunks
 from spcrf.engine.chunks import block_to_rows, rows_to_block
-from spcrf.engine.layout import BLOCK
+from spcrf.engine.layout import BLOCK, Chunks
 from spcrf.engine.memory import aligned
 
 
-def mix(matrix: np.ndarray, values: np.ndarray, out: np.ndarray) -> np.ndarray:
+def mix(matrix: Floats, values: Chunks, out: Chunks) -> Chunks:
     """Write the product of a C-ordered float32 matrix and chunks of values to `out`. Return it."""
     rows, mixed_rows = aligned((2, len(values) * values.shape[2], BLOCK), zeroed=True)
     _mix(chunks.width(values), matrix, values, rows, mixed_rows, out)
@@ -20,7 +19,10 @@ def mix(matrix: np.ndarray, values: np.ndarray, out: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _mix(width: Any, matrix: Any, values: Any, rows: Any, mixed_rows: Any, out: Any) -> None:
+def _mix(
+    width: v.Width, matrix: Floats, values: Chunks, rows: Floats, mixed_rows: Floats, out: Chunks
+) -> None:
+    """Apply an (L, L) matrix a block at a time, by way of two sets of (all lanes, BLOCK) rows."""
     lanes = v.constant(width)
     for first in range(0, values.shape[1], BLOCK):
         for chunk in range(len(values)):

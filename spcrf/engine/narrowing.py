@@ -6,17 +6,17 @@ shows whether those that were held still should have been.
 """
 
 import math
-from typing import Any
 
 import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import kernel
+from spcrf._shared.typing import Bools, Floats, Integers
 from spcrf.engine import chunks
 from spcrf.engine.chunks import load_block, prefetch_ahead
 from spcrf.engine.field import Field
 from spcrf.engine.filtering import FilterBank
-from spcrf.engine.layout import BLOCK, take_pixels
+from spcrf.engine.layout import BLOCK, Chunks, Plane, take_pixels
 from spcrf.engine.memory import aligned
 
 # Setting up the smaller CRF costs this many updates of all pixels, and as many of its own.
@@ -33,7 +33,7 @@ def certainty_margin(reach: float) -> float:
     return max(_LEAST_MARGIN, _MARGIN_PER_REACH * reach)
 
 
-def doubtful_pixels(field: Field, margin: float, updates: int) -> np.ndarray | None:
+def doubtful_pixels(field: Field, margin: float, updates: int) -> Integers | None:
     """List the pixels within `margin` of another label, if it pays to run `updates` on them."""
     if field.pixels < _MIN_PIXELS or updates <= _SETUP_UPDATES:
         return None
@@ -44,13 +44,13 @@ def doubtful_pixels(field: Field, margin: float, updates: int) -> np.ndarray | N
     return np.flatnonzero(_is_doubtful(field.q, field.rest, margin))
 
 
-def _is_doubtful(q: np.ndarray, rest: np.ndarray, margin: float) -> np.ndarray:
+def _is_doubtful(q: Chunks, rest: Plane, margin: float) -> Bools:
     doubt = aligned(q.shape[1:2])
     _doubt(chunks.width(q), q, doubt)
     return doubt[: len(rest)] + rest > math.exp(-margin)
 
 
-def finish_among(field: Field, pixels: np.ndarray, updates: int) -> np.ndarray:
+def finish_among(field: Field, pixels: Integers, updates: int) -> Floats:
     """Run the remaining updates, all but the last on `pixels` alone.
 
     Returns the drift: how far each of the other pixels moved in the last one.
@@ -77,7 +77,7 @@ def finish_among(field: Field, pixels: np.ndarray, updates: int) -> np.ndarray:
 
 
 @kernel
-def _doubt(width: Any, q: Any, out: Any) -> None:
+def _doubt(width: v.Width, q: Chunks, out: Plane) -> None:
     """Add up each pixel's lesser probabilities: one minus the largest would round to zero."""
     lanes = v.constant(width)
     for first in range(0, len(out), BLOCK):
@@ -90,7 +90,7 @@ def _doubt(width: Any, q: Any, out: Any) -> None:
 
 
 @kernel
-def _largest_change(width: Any, before: Any, after: Any, out: Any) -> None:
+def _largest_change(width: v.Width, before: Chunks, after: Chunks, out: Plane) -> None:
     lanes = v.constant(width)
     for first in range(0, len(out), BLOCK):
         largest = v.broadcast(np.float32(0), BLOCK)

@@ -2,23 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import kernel
+from spcrf._shared.typing import Bytes, Floats, Integers
 from spcrf.engine import chains
-from spcrf.engine.layout import BLOCK, take_pixels, whole_blocks
+from spcrf.engine.layout import BLOCK, Plane, take_pixels, whole_blocks
 from spcrf.engine.memory import aligned
 
 
 class Terminal(NamedTuple):
     """Where pixels meet a lattice: the tables of `vertices.embed`, and a plane of factors."""
 
-    vertices: np.ndarray
-    weights: np.ndarray
-    scales: np.ndarray
+    vertices: Integers
+    weights: Floats
+    scales: Plane
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,12 @@ class Route:
     target: Terminal
     size: int  # The number of vertices.
     gain: float = 1.0
-    matrix: np.ndarray | None = None  # Mixes the labels.
+    matrix: Floats | None = None  # Mixes the labels.
 
     def transposed(self) -> "Route":
         return replace(self, source=self.target, axes=self.axes[::-1], target=self.source)
 
-    def split(self, pixels: np.ndarray) -> tuple["Route", "Route"]:
+    def split(self, pixels: Integers) -> tuple["Route", "Route"]:
         """Return the routes from these pixels: to each other, and to all pixels."""
         touched = np.zeros(self.size, np.uint8)
         outer = _take_simplices(self.source, pixels, touched)
@@ -56,19 +57,20 @@ class Route:
         return within, replace(self, source=outer)
 
 
-def _take_simplices(terminal: Terminal, pixels: np.ndarray, touched: np.ndarray) -> Terminal:
+def _take_simplices(terminal: Terminal, pixels: Integers, touched: Bytes) -> Terminal:
     """Return the terminal of some of the pixels, and mark the vertices that they touch."""
     shape = (whole_blocks(len(pixels)) // BLOCK, *terminal.vertices.shape[1:])
     vertices, weights = aligned(shape, np.int32), aligned(shape)
     vertices[-1:], weights[-1:] = 0, 0
-    _gather(terminal.vertices, terminal.weights, pixels, vertices, weights, touched)
-    return Terminal(vertices, weights, take_pixels(terminal.scales, pixels))
+    taken = Terminal(vertices, weights, take_pixels(terminal.scales, pixels))
+    _gather(terminal, pixels, taken, touched)
+    return taken
 
 
 @kernel
-def _gather(
-    vertices: Any, weights: Any, pixels: Any, new_vertices: Any, new_weights: Any, touched: Any
-) -> None:
+def _gather(old: Terminal, pixels: Integers, new: Terminal, touched: Bytes) -> None:
+    """Copy some pixels' entries of (blocks, corners, BLOCK) tables, and mark their vertices."""
+    (vertices, weights, _), (new_vertices, new_weights, _) = old, new
     for place in range(len(pixels)):
         if place % (BLOCK // 2) == 0:
             later = pixels[min(place + 4 * BLOCK, len(pixels) - 1)] // BLOCK
@@ -85,6 +87,6 @@ def _gather(
 
 
 @kernel
-def _renumber(vertices: Any, numbers: Any, out: Any) -> None:
+def _renumber(vertices: Integers, numbers: Integers, out: Integers) -> None:
     for entry in range(len(vertices)):
         out[entry] = numbers[np.uintp(vertices[entry])]

@@ -3,20 +3,23 @@
 A vertex is known by a 64-bit key: a random linear function of its coordinates. A step along a
 lattice axis therefore adds a constant to the key, and neither the dimension nor the range of the
 features is limited. Two of a million vertices share a key in fewer than one image in a million.
+
+The helpers serve one block of points. Their positions, remainders, ranks, keys and weights are
+(corners, BLOCK), where corners is d + 1; steps are (corners,) and scales (d,).
 """
 
 import functools
-from typing import Any
 
 import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import inline
-from spcrf.engine.layout import BLOCK
+from spcrf._shared.typing import Floats, Integers
+from spcrf.engine.layout import BLOCK, Planes
 
 
 @functools.cache
-def axis_steps(corners: int) -> np.ndarray:
+def axis_steps(corners: int) -> Integers:
     """Return what a step along each of the d + 1 axes adds to a key. They sum to zero."""
     steps = np.random.PCG64(0).random_raw(corners).view(np.int64)
     steps[-1:] -= steps.sum(keepdims=True)
@@ -24,7 +27,7 @@ def axis_steps(corners: int) -> np.ndarray:
 
 
 @functools.cache
-def elevation_scales(corners: int) -> np.ndarray:
+def elevation_scales(corners: int) -> Floats:
     """Return the factors that make the lattice's blur a Gaussian of unit width."""
     axis = np.arange(corners - 1)
     spread = np.float32(corners * np.sqrt(2 / 3))
@@ -32,7 +35,7 @@ def elevation_scales(corners: int) -> np.ndarray:
 
 
 @inline
-def elevate(features: Any, first: int, scales: Any, position: Any) -> None:
+def elevate(features: Planes, first: int, scales: Floats, position: Floats) -> None:
     """Write the d + 1 coordinates, which sum to zero, of a block of points."""
     later = v.broadcast(np.float32(0), BLOCK)
     for axis in range(len(scales), 0, -1):
@@ -44,7 +47,7 @@ def elevate(features: Any, first: int, scales: Any, position: Any) -> None:
 
 
 @inline
-def locate(position: Any, steps: Any, remainders: Any, ranks: Any) -> Any:
+def locate(position: Floats, steps: Integers, remainders: Floats, ranks: Integers) -> v.Vec:
     """Find each point's simplex and return the key of its first corner.
 
     Writes the point's offset from that corner along each axis, and the offsets' ranks, largest
@@ -77,7 +80,14 @@ def locate(position: Any, steps: Any, remainders: Any, ranks: Any) -> Any:
 
 
 @inline
-def walk_corners(key: Any, offsets: Any, ranks: Any, steps: Any, keys: Any, weights: Any) -> None:
+def walk_corners(
+    key: v.Vec,
+    offsets: Floats,
+    ranks: Integers,
+    steps: Integers,
+    keys: Integers,
+    weights: Floats,
+) -> None:
     """Write every corner's key and barycentric weight.
 
     Each corner lies one step from the last, along the axis with the next smallest offset.

@@ -1,14 +1,14 @@
 """Splatting a chunk of labels from pixels to lattice vertices, and slicing it back."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import inline, kernel
 from spcrf.engine.chunks import load_block, prefetch_ahead
-from spcrf.engine.layout import BLOCK
+from spcrf.engine.layout import BLOCK, Chunk
 from spcrf.engine.routes import Route
 
 # Several routes make more streams than the CPU follows by itself.
@@ -21,9 +21,10 @@ _ADDRESSES = ("vertices", "weights", "scales", "values")
 _RECORD = np.dtype(
     [*((name, np.intp) for name in (*_ADDRESSES, "corners")), ("gain", np.float32)], align=True
 )
+Records: TypeAlias = np.ndarray  # (routes,) of `_RECORD`
 
 
-def as_records(routes: Sequence[tuple[Route, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:
+def as_records(routes: Sequence[tuple[Route, np.ndarray]]) -> tuple[Records, Records]:
     """Describe the sources and the targets of routes, each with the memory for its vertices.
 
     Records hold addresses, so that one compilation serves any number of them. The caller must
@@ -41,7 +42,7 @@ def as_records(routes: Sequence[tuple[Route, np.ndarray]]) -> tuple[np.ndarray, 
 
 
 @kernel
-def splat(width: Any, records: Any, chunk: Any) -> None:
+def splat(width: v.Width, records: Records, chunk: Chunk) -> None:
     """Add a chunk to the vertices of every record."""
     lanes = v.constant(width)
     for first in range(0, len(chunk), BLOCK):
@@ -57,7 +58,7 @@ def splat(width: Any, records: Any, chunk: Any) -> None:
 
 
 @kernel
-def slice_onto(width: Any, records: Any, base: Any, out: Any) -> None:
+def slice_onto(width: v.Width, records: Records, base: Chunk, out: Chunk) -> None:
     """Write the sum of every record's vertices and of `base`, a chunk that may have no pixels."""
     lanes = v.constant(width)
     for first in range(0, len(out), BLOCK):
@@ -77,7 +78,7 @@ def slice_onto(width: Any, records: Any, base: Any, out: Any) -> None:
 
 
 @inline
-def _open(record: Any, first: int) -> Any:
+def _open(record: np.record, first: int) -> tuple[v.Pointer | range, ...]:
     """Return a record's memory, and where each corner of a block starts in its tables."""
     vertices, weights = v.pointer(record.vertices, np.int32), v.pointer(record.weights, np.float32)
     scales, values = v.pointer(record.scales, np.float32), v.pointer(record.values, np.float32)

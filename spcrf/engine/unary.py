@@ -6,16 +6,22 @@ Only the labels that inference keeps are ever stored at full size.
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import inline, kernel
 from spcrf._shared.limits import PROBABILITY_FLOOR
+from spcrf._shared.typing import Bools, Floats, Integers, Sliceable
 from spcrf.engine import chunks
 from spcrf.engine.chunks import rows_to_block
-from spcrf.engine.layout import BLOCK, plane, planes
+from spcrf.engine.layout import BLOCK, Chunks, Plane, Planes, plane, planes
+
+_Taps: TypeAlias = tuple[Integers, Floats]  # (pixels, taps) sources, and their shares
+# The (C, R, W) scores at full width; the (image rows, taps) numbers and shares of those that each
+# row of the image blends; the floor; and C planes to hold one blended row.
+_Source: TypeAlias = tuple[Floats, Integers, Floats, np.float32, Planes]
 
 
 class Unary:
@@ -36,7 +42,7 @@ class Unary:
 
     def __init__(
         self,
-        values: Any,
+        values: Sliceable,
         shape: Sequence[int],
         window: Sequence[slice] | None = None,
         probabilities: bool = False,
@@ -57,14 +63,13 @@ class Unary:
             self._rows = _read_only(widened)
 
     @functools.cached_property
-    def best_odds(self) -> np.ndarray:
+    def best_odds(self) -> Floats:
         """For each label, its highest probability anywhere relative to that pixel's best label."""
-        row = self._row_buffer()
         best = np.full((self.classes, BLOCK), -np.inf, np.float32)
-        _best_odds(self._rows, *self._row_taps, self._floor, row, best)
+        _best_odds(self._source(), best)
         return best.max(axis=1) if self._floor > 0 else np.exp(best.max(axis=1))
 
-    def logits(self, kept: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def logits(self, kept: Bools) -> tuple[Chunks, Plane]:
         """Return chunks of logits for the labels in a (C,) mask, and a plane for all the others.
 
         They are relative to each pixel's best label. Spare lanes hold minus infinity.
@@ -73,22 +78,19 @@ class Unary:
         count, _, lanes = logits.shape
         nothing = 0 if self._floor > 0 else -np.inf
         block = np.full((count * lanes, BLOCK), nothing, np.float32)
-        _write_scores(
-            v.width(lanes), self._rows, *self._row_taps, self._floor, self._row_buffer(),
-            kept, block, logits, rest,
-        )  # fmt: skip
+        _write_scores(v.width(lanes), self._source(), kept, block, logits, rest)
         logits[:, self.pixels :] = rest[self.pixels :] = 1  # Any number will do for the padding.
         with np.errstate(divide="ignore"):
             if self._floor > 0:
                 np.log(logits, out=logits)
             return logits, np.log(rest, out=rest)
 
-    def share_out(self, rest: np.ndarray, kept: np.ndarray, out: np.ndarray) -> None:
+    def share_out(self, rest: Plane, kept: Bools, out: Floats) -> None:
         """Split a plane among the labels not kept, as the scores do, into (C, pixels) `out`."""
-        _share_out(self._rows, *self._row_taps, self._floor, self._row_buffer(), kept, rest, out)
+        _share_out(self._source(), kept, rest, out)
 
-    def _row_buffer(self) -> np.ndarray:
-        return planes(self.classes, self.shape[-1])
+    def _source(self) -> _Source:
+        return self._rows, *self._row_taps, self._floor, planes(self.classes, self.shape[-1])
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:
@@ -98,9 +100,7 @@ def _read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
-def _linear_taps(
-    source: int, target: int, window: slice
-) -> tuple[slice, tuple[np.ndarray, np.ndarray]]:
+def _linear_taps(source: int, target: int, window: slice) -> tuple[slice, _Taps]:
     """Return the source span that a window of an axis needs, and its (pixels, taps) recipe."""
     pixels = np.arange(*window.indices(target))[:, None]
     if source == target:
@@ -113,9 +113,7 @@ def _linear_taps(
     return span, (sources - span.start, shares.astype(np.float32))
 
 
-def _combine_taps(
-    taps: Sequence[tuple[np.ndarray, np.ndarray]], sizes: Sequence[int]
-) -> tuple[np.ndarray, np.ndarray]:
+def _combine_taps(taps: Sequence[_Taps], sizes: Sequence[int]) -> _Taps:
     """Merge the taps of the leading axes into those of flat row numbers."""
     rows, weights = taps[0]
     for (sources, shares), size in zip(taps[1:], sizes[1:], strict=True):
@@ -125,7 +123,8 @@ def _combine_taps(
 
 
 @kernel
-def _resize_columns(rows: Any, sources: Any, shares: Any, out: Any) -> None:
+def _resize_columns(rows: Floats, sources: Integers, shares: Floats, out: Floats) -> None:
+    """Resize (C, R, w) rows to (C, R, W), by (W, 2) taps."""
     for label in range(rows.shape[0]):
         for row in range(rows.shape[1]):
             for column in range(len(sources)):
@@ -135,7 +134,7 @@ def _resize_columns(rows: Any, sources: Any, shares: Any, out: Any) -> None:
 
 
 @inline
-def _blend_row(rows: Any, sources: Any, shares: Any, out: Any) -> None:
+def _blend_row(rows: Floats, sources: Integers, shares: Floats, out: Planes) -> None:
     """Write one full-size row of every label's scores."""
     width = rows.shape[2]
     for label in range(len(rows)):
@@ -149,7 +148,7 @@ def _blend_row(rows: Any, sources: Any, shares: Any, out: Any) -> None:
 
 
 @inline
-def _top_score(row: Any, column: int, floor: float) -> Any:
+def _top_score(row: Planes, column: int, floor: np.float32) -> v.Vec:
     top = v.broadcast(floor, BLOCK)
     for label in range(len(row)):
         top = v.maximum(v.load(row, label * row.shape[1] + column, BLOCK), top)
@@ -157,19 +156,21 @@ def _top_score(row: Any, column: int, floor: float) -> Any:
 
 
 @inline
-def _prefetch_next_row(rows: Any, sources: Any, label: int, column: int) -> None:
+def _prefetch_next_row(rows: Floats, sources: Integers, label: int, column: int) -> None:
     v.prefetch(rows[label], (sources[-1] + 1) * rows.shape[2] + column)
 
 
 @inline
-def _relative_score(row: Any, label: int, column: int, floor: float, top: Any) -> Any:
+def _relative_score(row: Planes, label: int, column: int, floor: np.float32, top: v.Vec) -> v.Vec:
     """Return a ratio of probabilities, which have a positive floor, or a difference of logits."""
     score = v.load(row, label * row.shape[1] + column, BLOCK)
     return v.maximum(score, floor) * (1 / top) if floor > 0 else score - top
 
 
 @kernel
-def _best_odds(rows: Any, sources: Any, shares: Any, floor: float, row: Any, best: Any) -> None:
+def _best_odds(source: _Source, best: Floats) -> None:
+    """Raise (C, BLOCK) `best` to each label's highest relative score."""
+    rows, sources, shares, floor, row = source
     width = rows.shape[2]
     for number in range(len(sources)):
         _blend_row(rows, sources[number], shares[number], row)
@@ -185,18 +186,10 @@ def _best_odds(rows: Any, sources: Any, shares: Any, floor: float, row: Any, bes
 
 @kernel
 def _write_scores(
-    width: Any,
-    rows: Any,
-    sources: Any,
-    shares: Any,
-    floor: float,
-    row: Any,
-    kept: Any,
-    block: Any,
-    out: Any,
-    rest: Any,
+    width: v.Width, source: _Source, kept: Bools, block: Floats, out: Chunks, rest: Plane
 ) -> None:
     """Write the kept labels' relative scores, and the others' relative probability in all."""
+    rows, sources, shares, floor, row = source
     lanes, columns = v.constant(width), rows.shape[2]
     for number in range(len(sources)):
         _blend_row(rows, sources[number], shares[number], row)
@@ -218,9 +211,9 @@ def _write_scores(
 
 
 @kernel
-def _share_out(
-    rows: Any, sources: Any, shares: Any, floor: float, row: Any, kept: Any, rest: Any, out: Any
-) -> None:
+def _share_out(source: _Source, kept: Bools, rest: Plane, out: Floats) -> None:
+    """Split the rest among the dropped labels' rows of (C, pixels) `out`."""
+    rows, sources, shares, floor, row = source
     width = rows.shape[2]
     for number in range(len(sources)):
         _blend_row(rows, sources[number], shares[number], row)

@@ -6,14 +6,14 @@ vector comparison. It nearly always ends the search, which then has no branch to
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import inline, kernel
+from spcrf._shared.typing import Floats, Integers
 from spcrf.engine import chains, simplices
-from spcrf.engine.layout import BLOCK, whole_blocks
+from spcrf.engine.layout import BLOCK, Planes, whole_blocks
 from spcrf.engine.memory import aligned
 
 _BUCKET = 8
@@ -24,9 +24,7 @@ _STRIP = _MASK_BITS // BLOCK  # So many blocks of corners fill whole masks.
 _CACHED_VERTICES = 1 << 15  # With fewer, the buckets in use stay in the cache without help.
 
 
-def embed(
-    features: np.ndarray, points: int
-) -> tuple[np.ndarray, np.ndarray, list[np.ndarray], int]:
+def embed(features: Planes, points: int) -> tuple[Integers, Floats, list[Integers], int]:
     """Place points, given as feature planes, on the lattice.
 
     Vertices are numbered from 1; number 0 stands for none.
@@ -62,7 +60,7 @@ def embed(
     return vertices[:blocks], weights, axes, count
 
 
-def _neighbours(table: np.ndarray, keys: np.ndarray, steps: np.ndarray) -> Iterator[np.ndarray]:
+def _neighbours(table: Integers, keys: Integers, steps: Integers) -> Iterator[np.ndarray]:
     """For each axis, yield each vertex's neighbour one step ahead, in one reused array."""
     ahead = aligned(keys.shape, np.uint32)
     for step in steps:
@@ -71,12 +69,12 @@ def _neighbours(table: np.ndarray, keys: np.ndarray, steps: np.ndarray) -> Itera
 
 
 @inline
-def _bucket(table: Any, key: int) -> int:
+def _bucket(table: Integers, key: int) -> int:
     return (key >> (64 - v.first_bit(len(table)))) & (len(table) - _BUCKET)
 
 
 @inline
-def _find(table: Any, key: int) -> tuple[Any, int]:
+def _find(table: Integers, key: int) -> tuple[np.uintp, int]:
     """Return the slot where a key is or belongs, and its vertex's number, or 0."""
     bucket, number_mask = _bucket(table, key), len(table) - 1
     while True:
@@ -90,18 +88,21 @@ def _find(table: Any, key: int) -> tuple[Any, int]:
 
 @kernel
 def _embed_blocks(
-    features: Any,
-    scales: Any,
-    steps: Any,
-    table: Any,
-    keys: Any,
+    features: Planes,
+    scales: Floats,
+    steps: Integers,
+    table: Integers,
+    keys: Integers,
     count: int,
     first_block: int,
-    vertices: Any,
-    weights: Any,
-    scratch: Any,
+    vertices: Integers,
+    weights: Floats,
+    scratch: tuple[np.ndarray, ...],
 ) -> tuple[int, int]:
-    """Embed blocks until the table is 3/4 full. Return the next block and the vertex count."""
+    """Embed blocks until the table is 3/4 full. Return the next block and the vertex count.
+
+    `keys` has each vertex's key; `vertices` and `weights` are (blocks, corners, BLOCK).
+    """
     for number in range(1, count):
         table[_find(table, keys[number])[0]] = keys[number] * len(table) + number
 
@@ -119,7 +120,9 @@ def _embed_blocks(
 
 
 @inline
-def _number_corners(table: Any, keys: Any, count: int, corner_keys: Any, numbers: Any) -> int:
+def _number_corners(
+    table: Integers, keys: Integers, count: int, corner_keys: Integers, numbers: Integers
+) -> int:
     """Write the vertex of each of a strip's corners, adding new ones. Return the vertex count."""
     if count > _CACHED_VERTICES:
         for index in range(corner_keys.size):
@@ -142,7 +145,8 @@ def _number_corners(table: Any, keys: Any, count: int, corner_keys: Any, numbers
 
 
 @kernel
-def _find_neighbours(table: Any, keys: Any, step: int, ahead: Any) -> None:
+def _find_neighbours(table: Integers, keys: Integers, step: int, ahead: Integers) -> None:
+    """Write the number of the vertex one step ahead of each of (vertices,) keys, or 0."""
     ahead[0] = 0
     for number in range(1, len(keys)):
         v.prefetch(table, _bucket(table, keys[min(number + _LOOKAHEAD, len(keys) - 1)] + step))

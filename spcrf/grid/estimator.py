@@ -1,6 +1,5 @@
 """The grid CRF as an estimator in scikit-learn's manner."""
 
-import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
@@ -12,6 +11,7 @@ import numpy as np
 from spcrf._shared.checks import as_number, check_name
 from spcrf._shared.errors import InputError
 from spcrf._shared.threads import as_threads
+from spcrf._shared.typing import FilePath, ImageLike
 from spcrf.grid import inputs
 from spcrf.grid.features import Features, KumarHebert
 from spcrf.grid.inference import INFERENCE, Inference
@@ -66,7 +66,9 @@ class GridCRF:
     void: int | None = None
     threads: int = 1
 
-    def fit(self, images: Iterable[Any], masks: Iterable[Any], report: Report = ignore) -> Self:
+    def fit(
+        self, images: Iterable[ImageLike], masks: Iterable[ImageLike], report: Report = ignore
+    ) -> Self:
         """Train the model.
 
         Parameters
@@ -105,15 +107,15 @@ class GridCRF:
         self.model_ = GridModel(scaling, self.features, inference, weights, classes)
         return self
 
-    def predict_proba(self, images: Iterable[Any]) -> list[np.ndarray]:
+    def predict_proba(self, images: Iterable[ImageLike]) -> list[np.ndarray]:
         """Return for each image the (H, W, 2) probabilities of `classes_`."""
         return [np.stack([1 - second, second], axis=-1) for second in self._probabilities(images)]
 
-    def predict(self, images: Iterable[Any]) -> list[np.ndarray]:
+    def predict(self, images: Iterable[ImageLike]) -> list[np.ndarray]:
         """Return for each image the (H, W) likelier class of each pixel, as the masks named it."""
         return [self.classes_.take(each >= 0.5) for each in self._probabilities(images)]
 
-    def score(self, images: Iterable[Any], masks: Iterable[Any]) -> float:
+    def score(self, images: Iterable[ImageLike], masks: Iterable[ImageLike]) -> float:
         """Return the share of the labelled pixels that are predicted correctly.
 
         The masks are read as in `fit`, and need not spell the classes as its masks did.
@@ -135,12 +137,12 @@ class GridCRF:
         """The two values of the training masks."""
         return np.array(self._model.classes)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: FilePath) -> None:
         """Write a model file, as ``spcrf grid train`` does."""
         Path(path).write_text(to_toml(self._model), encoding="utf-8")
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
+    def load(cls, path: FilePath) -> Self:
         """Read a model file, ready to predict."""
         model = read_model(path)
         estimator = cls(model.features, model.inference)
@@ -151,7 +153,7 @@ class GridCRF:
         """Return the constructor's arguments."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
-    def set_params(self, **params: Any) -> Self:
+    def set_params(self, **params: object) -> Self:
         """Change the constructor's arguments."""
         for name, value in params.items():
             _choose("parameter", name, self.get_params())
@@ -164,7 +166,7 @@ class GridCRF:
             raise InputError("this GridCRF is not trained: call fit, or use GridCRF.load")
         return self.model_
 
-    def _probabilities(self, images: Iterable[Any]) -> Iterator[np.ndarray]:
+    def _probabilities(self, images: Iterable[ImageLike]) -> Iterator[np.ndarray]:
         model = self._model
         for index, image in enumerate(_listed(images)):
             with _numbered(index):
@@ -193,7 +195,7 @@ def _choose(kind: str, choice: Any, known: Mapping[str, Any]) -> Any:
     return known[choice]
 
 
-def _listed(arrays: Iterable[Any]) -> list[Any]:
+def _listed(arrays: Iterable[ImageLike]) -> list[ImageLike]:
     if getattr(arrays, "ndim", None) == 2:
         raise InputError("give a list of images or masks: for just one, write [image]")
     return list(arrays)

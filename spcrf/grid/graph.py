@@ -48,6 +48,7 @@ class Graph:
         self.incident = np.argsort(self.ends, kind="stable").astype(np.uint32)
         self.starts = np.zeros(size + 1, np.uint32)
         self.starts[1:] = np.cumsum(np.bincount(self.ends, minlength=size))
+        self.links = self.order, self.starts, self.incident, self.ends
 
     def products(self, values: np.ndarray) -> np.ndarray:
         """Return, for each edge, the product of the (N,) ``values`` at its two nodes."""

@@ -51,6 +51,10 @@ class _Sweeping:
         object.__setattr__(self, "max_sweeps", sweeps)
         _check_share(tolerance=self.tolerance)
 
+    @property
+    def _limits(self) -> tuple[int, float]:
+        return self.max_sweeps, float(self.tolerance)
+
 
 class MeanField(_Sweeping):
     """Naive mean field, whose ``log_z`` is a lower bound.
@@ -69,18 +73,8 @@ class MeanField(_Sweeping):
 
         fields, couplings = _as_potentials(graph, fields, couplings)
         means = np.tanh(fields)
-        sweeps = kernels.mean_field_sweeps(
-            graph.order,
-            graph.starts,
-            graph.incident,
-            graph.ends,
-            fields,
-            couplings,
-            means,
-            np.full(graph.size, np.inf),
-            self.max_sweeps,
-            float(self.tolerance),
-        )
+        state, drift = (fields, couplings, means), np.full(graph.size, np.inf)
+        sweeps = kernels.mean_field_sweeps(graph.links, state, drift, self._limits)
         correlations = graph.products(means)
         states = (1 + np.concatenate([means.real, -means.real])) / 2
         states = states[states > 0]
@@ -116,11 +110,9 @@ class BeliefPropagation(_Sweeping):
         fields, couplings = _as_potentials(graph, fields, couplings)
         bounded = np.clip(couplings, -kernels.MAX_COUPLING, kernels.MAX_COUPLING)
         messages = np.ones(len(graph.ends), fields.dtype)
-        model = graph.starts, graph.incident, graph.ends, fields, np.exp(2 * bounded), messages
+        model = graph.links, (fields, np.exp(2 * bounded), messages)
         drift = np.full(graph.size, np.inf)
-        sweeps = kernels.propagation_sweeps(
-            graph.order, *model, drift, self.max_sweeps, float(self.tolerance), float(self.damping)
-        )
+        sweeps = kernels.propagation_sweeps(*model, drift, self._limits, float(self.damping))
         positive, negative = np.empty_like(fields), np.empty_like(fields)
         correlations = np.empty_like(couplings)
         log_z = kernels.propagation_beliefs(*model, positive, negative, correlations)

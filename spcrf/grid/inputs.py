@@ -1,12 +1,12 @@
 """Checking the images and masks that callers pass."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from spcrf._shared.arrays import as_array, size_text
 from spcrf._shared.errors import InputError
+from spcrf._shared.typing import ImageLike
 from spcrf.grid.features import Features, KumarHebert
 
 MAX_BYTES = 2**33
@@ -31,14 +31,15 @@ class ExampleError(InputError):
 
 
 def channels_first(
-    image: Any,
+    image: ImageLike,
     channel_axis: int | None = None,
     *,
     size: Sequence[int] | None = None,
     channels: int | None = None,
 ) -> np.ma.MaskedArray:
     """View an image as (D, H, W), finding its channel axis from what is known of the result."""
-    array = np.ma.masked_array(as_array(image, "an image"), np.ma.getmask(image))
+    mask = image.mask if isinstance(image, np.ma.MaskedArray) else np.ma.nomask
+    array = np.ma.masked_array(as_array(image, "an image"), mask)
     if array.ndim not in (2, 3) or array.size == 0:
         raise InputError(f"an image must be (H, W), (H, W, D) or (D, H, W), not {array.shape}")
     if channel_axis not in (None, 0, 2, -1):
@@ -100,7 +101,7 @@ def check_size(values: int) -> None:
         )
 
 
-def as_mask(mask: Any) -> np.ndarray:
+def as_mask(mask: ImageLike) -> np.ndarray:
     """Return a mask as an (H, W) array, or refuse it."""
     array = as_array(mask, "a mask")
     if array.ndim == 3 and 1 in (len(array), array.shape[-1]):

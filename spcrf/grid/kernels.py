@@ -3,15 +3,23 @@
 Both update nodes in place, and pass over a node until its inputs have drifted by more than the
 tolerance, so late sweeps touch only the few regions that are still undecided.
 
-Every kernel also runs on the complex numbers of `spcrf.grid.complex_step`.
+Every kernel also runs on the complex numbers of `spcrf.grid.complex_step`. Fields, means and drift
+are (N,), couplings and edge odds (E,), and messages (2E,).
 """
 
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from spcrf._compile.jit import inline, kernel
+from spcrf._shared.typing import Doubles, Integers
 from spcrf.grid.complex_step import STEP
+
+Numbers: TypeAlias = NDArray[np.inexact]
+Links: TypeAlias = tuple[Integers, Integers, Integers, Integers]  # `Graph.links`
+Limits: TypeAlias = tuple[int, float]  # The most sweeps, and the tolerance.
+State: TypeAlias = tuple[Numbers, Numbers, Numbers]  # Fields, couplings or odds, means or messages.
 
 # Messages are odds, which need no logarithm to combine. These bounds keep their products finite.
 MAX_COUPLING = 50.0
@@ -20,32 +28,23 @@ MAX_LOG_ODDS = 345.0
 
 
 @inline
-def _magnitude(change: Any) -> float:
+def _magnitude(change: complex) -> float:
     """Count the derivative's change too: it can outlast the value's."""
     return abs(change.real) + abs(change.imag) / STEP
 
 
 @inline
-def _tanh(field: Any) -> Any:
+def _tanh(field: complex) -> complex:
     """First order is exact for so small an imaginary part, and the complex tanh overflows."""
     mean = np.tanh(field.real)
     return mean + (1.0 - mean * mean) * (field - field.real)
 
 
 @kernel
-def mean_field_sweeps(
-    order: np.ndarray,
-    starts: np.ndarray,
-    incident: np.ndarray,
-    ends: np.ndarray,
-    fields: np.ndarray,
-    couplings: np.ndarray,
-    means: np.ndarray,
-    drift: np.ndarray,
-    max_sweeps: int,
-    tolerance: float,
-) -> int:
+def mean_field_sweeps(links: Links, state: State, drift: Doubles, limits: Limits) -> int:
     """Update ``means`` until they settle, and return the number of sweeps that changed any."""
+    (order, starts, incident, ends), (max_sweeps, tolerance) = links, limits
+    fields, couplings, means = state
     for sweep in range(max_sweeps):
         settled = True
         for node in order:
@@ -69,8 +68,8 @@ def mean_field_sweeps(
 
 @inline
 def _gather(
-    field: Any, messages: np.ndarray, incident: np.ndarray, first: int, last: int
-) -> tuple[Any, Any]:
+    field: complex, messages: Numbers, incident: Integers, first: int, last: int
+) -> tuple[complex, complex]:
     """Return a node's odds as ``exp(log_odds) * odds``, which cannot overflow at any degree."""
     log_odds, odds = 2.0 * field, 1.0
     for slot in range(first, last):
@@ -82,7 +81,7 @@ def _gather(
 
 
 @inline
-def _bounded_exp(log_odds: Any) -> Any:
+def _bounded_exp(log_odds: complex) -> complex:
     """To first order in the imaginary part, as in `_tanh`."""
     if abs(log_odds.real) > MAX_LOG_ODDS:
         return np.exp(np.copysign(MAX_LOG_ODDS, log_odds.real))
@@ -91,19 +90,11 @@ def _bounded_exp(log_odds: Any) -> Any:
 
 @kernel
 def propagation_sweeps(
-    order: np.ndarray,
-    starts: np.ndarray,
-    incident: np.ndarray,
-    ends: np.ndarray,
-    fields: np.ndarray,
-    edge_odds: np.ndarray,
-    messages: np.ndarray,
-    drift: np.ndarray,
-    max_sweeps: int,
-    tolerance: float,
-    damping: float,
+    links: Links, state: State, drift: Doubles, limits: Limits, damping: float
 ) -> int:
     """Update ``messages``, the odds that arrive at each edge end, and return the sweeps taken."""
+    (order, starts, incident, ends), (max_sweeps, tolerance) = links, limits
+    fields, edge_odds, messages = state
     for sweep in range(max_sweeps):
         settled = True
         for node in order:
@@ -131,21 +122,14 @@ def propagation_sweeps(
 
 @kernel
 def propagation_beliefs(
-    starts: np.ndarray,
-    incident: np.ndarray,
-    ends: np.ndarray,
-    fields: np.ndarray,
-    edge_odds: np.ndarray,
-    messages: np.ndarray,
-    positive: np.ndarray,
-    negative: np.ndarray,
-    correlations: np.ndarray,
+    links: Links, state: State, positive: Numbers, negative: Numbers, correlations: Numbers
 ) -> float:
     """Fill in each node's two probabilities and each edge's correlation.
 
     Returns the Bethe log Z plus the sum of the couplings. This form of it is stationary in the
     messages, so its error is the square of theirs.
     """
+    (_, starts, incident, ends), (fields, edge_odds, messages) = links, state
     log_z = 0.0
     for node in range(len(fields)):
         log_odds, odds = _gather(fields[node], messages, incident, starts[node], starts[node + 1])

@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from spcrf._shared.arrays import slabs
 from spcrf._shared.errors import InputError
+from spcrf._shared.typing import ImageLike
 from spcrf.grid.features import Features, KumarHebert
 from spcrf.grid.inference import Inference
 from spcrf.grid.inputs import (
@@ -100,7 +100,7 @@ class GridModel:
     def channels(self) -> int:
         return len(self.scaling.mean)
 
-    def probability(self, image: Any, channel_axis: int | None = None) -> np.ndarray:
+    def probability(self, image: ImageLike, channel_axis: int | None = None) -> np.ndarray:
         """Return the (H, W) probability of the second class. Large images go in strips."""
         image = channels_first(image, channel_axis, channels=self.channels)
         check_size(image.size)

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
@@ -11,6 +10,7 @@ import numpy as np
 
 from spcrf._shared.errors import InputError
 from spcrf._shared.toml_files import check_format_version, read_toml
+from spcrf._shared.typing import FilePath
 from spcrf.grid.features import KumarHebert
 from spcrf.grid.inference import INFERENCE
 from spcrf.grid.inputs import CLASS_PAIRS
@@ -49,7 +49,7 @@ def to_toml(model: GridModel) -> str:
     return "".join(f"{k} = {json.dumps(np.asarray(v).tolist())}\n" for k, v in table.items())
 
 
-def read_model(path: str | os.PathLike[str]) -> GridModel:
+def read_model(path: FilePath) -> GridModel:
     """Read a model file, or refuse it with its name and the cause."""
     return read_toml(path, _from_table, "model file")
 

@@ -1,23 +1,25 @@
 """Checks on the arguments that pydensecrf trusts, and their conversion for the engine."""
 
-from typing import Any
-
 import numpy as np
+from numpy.typing import ArrayLike
 
 from spcrf._shared.arrays import as_array
 from spcrf._shared.checks import as_number
 from spcrf._shared.errors import InputError
+from spcrf._shared.typing import Floats
 
 # Positions and colours, divided by a width, must stay finite in float32.
 _NARROWEST = 1e-20
 
 
-def whole_number(value: Any, name: str, least: int) -> int:
+def whole_number(value: object, name: str, least: int) -> int:
     """Accept any type of number, as pydensecrf does, if the value is whole."""
     return as_number(value.item() if hasattr(value, "item") else value, name, int, least)
 
 
-def matrix(values: Any, name: str, rows: int | None = None, columns: int | None = None) -> Any:
+def matrix(
+    values: ArrayLike, name: str, rows: int | None = None, columns: int | None = None
+) -> np.ndarray:
     """View the values as a 2-D array with the given numbers of rows and columns, or with any."""
     array = as_array(values, name)
     shape = array.shape
@@ -33,7 +35,7 @@ def matrix(values: Any, name: str, rows: int | None = None, columns: int | None 
     return array
 
 
-def widths(values: Any, name: str, count: int) -> tuple[float, ...]:
+def widths(values: ArrayLike, name: str, count: int) -> tuple[float, ...]:
     """Return a kernel's `count` widths, given as many or as one for all."""
     array = as_array(values, name)
     found = [array.item()] * count if array.ndim == 0 else array.tolist()[:count]
@@ -42,7 +44,7 @@ def widths(values: Any, name: str, count: int) -> tuple[float, ...]:
     return tuple(found)
 
 
-def reward(compat: Any, labels: int) -> float | np.ndarray:
+def reward(compat: ArrayLike, labels: int) -> float | np.ndarray:
     """Return `compat` as a reward. A number is one already; vectors and matrices are costs."""
     array = finite(as_array(compat, "compat"), "compat")
     if array.shape not in ((), (labels,), (labels, labels)):
@@ -53,7 +55,7 @@ def reward(compat: Any, labels: int) -> float | np.ndarray:
     return float(array) if array.ndim == 0 else (array + array.T) / -2
 
 
-def finite(array: np.ndarray, name: str) -> np.ndarray:
+def finite(array: np.ndarray, name: str) -> Floats:
     """Return the array as float32, unless that holds NaN or infinity."""
     with np.errstate(over="ignore"):
         single = array.astype(np.float32, copy=False)
@@ -63,7 +65,7 @@ def finite(array: np.ndarray, name: str) -> np.ndarray:
     return single
 
 
-def logits(energy: np.ndarray) -> np.ndarray:
+def logits(energy: np.ndarray) -> Floats:
     """Return minus the (M, N) energy, in an array of its own. An infinite energy bars a label."""
     negated = np.negative(energy, dtype=np.float32, order="C", subok=False)
     undefined = ~np.isfinite(negated.max(axis=0))

@@ -5,14 +5,15 @@ returns, so the caller is free to reuse them.
 """
 
 import enum
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from spcrf import engine
 from spcrf._shared.arrays import as_array
 from spcrf._shared.colors import as_colors
 from spcrf._shared.errors import InputError
+from spcrf._shared.typing import ImageLike
 from spcrf.pydensecrf import _arguments
 from spcrf.pydensecrf.eigen import MatrixXf
 
@@ -51,14 +52,14 @@ class Unary:
 class ConstUnary(Unary):
     """The (M, N) energy ``u``."""
 
-    def __init__(self, u: Any) -> None:
+    def __init__(self, u: ArrayLike) -> None:
         self._logits = _arguments.logits(_arguments.matrix(u, "u"))
 
 
 class LogisticUnary(Unary):
     """The energy ``L @ f``, of (M, K) weights and (K, N) features."""
 
-    def __init__(self, L: Any, f: Any) -> None:
+    def __init__(self, L: ArrayLike, f: ArrayLike) -> None:
         weights = _arguments.matrix(L, "L")
         features = _arguments.matrix(f, "f", rows=weights.shape[1])
         self._logits = _arguments.logits(np.matmul(weights, features, dtype=np.float32))
@@ -67,13 +68,13 @@ class LogisticUnary(Unary):
 class DenseCRF:
     """A CRF over ``nvar`` points with ``nlabels`` labels. Further arguments are ignored."""
 
-    def __init__(self, nvar: int, nlabels: int, *_: Any, **__: Any) -> None:
+    def __init__(self, nvar: int, nlabels: int, *_: object, **__: object) -> None:
         self._points = _arguments.whole_number(nvar, "nvar", 1)
         self._labels = _arguments.whole_number(nlabels, "nlabels", 1)
         self._logits: np.ndarray | None = None
         self._terms: list[engine.Term] = []
 
-    def setUnaryEnergy(self, u: Any, f: Any = None) -> None:
+    def setUnaryEnergy(self, u: ArrayLike, f: ArrayLike | None = None) -> None:
         """Set the (M, N) energy, which is minus the log probability, to ``u`` or to ``u @ f``."""
         if f is None:
             self.setUnary(ConstUnary(self._checked(u, "the unary energy")))
@@ -90,8 +91,8 @@ class DenseCRF:
 
     def addPairwiseEnergy(
         self,
-        features: Any,
-        compat: Any,
+        features: ArrayLike,
+        compat: ArrayLike,
         kernel: int = DIAG_KERNEL,
         normalization: int = NORMALIZE_SYMMETRIC,
     ) -> None:
@@ -143,14 +144,14 @@ class DenseCRF:
             cost -= weight @ filtered if weight.ndim == 2 else weight[..., None] * filtered
         return float(np.sum(q * cost, dtype=np.float64))
 
-    def _checked(self, values: Any, name: str) -> np.ndarray:
+    def _checked(self, values: ArrayLike, name: str) -> np.ndarray:
         return _arguments.matrix(values, name, self._labels, self._points)
 
-    def _checked_marginals(self, values: Any) -> np.ndarray:
+    def _checked_marginals(self, values: ArrayLike) -> np.ndarray:
         return _arguments.finite(self._checked(values, "Q"), "Q")
 
     def _add_term(
-        self, lattice: engine.Lattice, compat: Any, kernel: int, normalization: int
+        self, lattice: engine.Lattice, compat: ArrayLike, kernel: int, normalization: int
     ) -> None:
         KernelType(kernel)  # Refuses an argument that has slipped into this place.
         weight = _arguments.reward(compat, self._labels)
@@ -175,14 +176,14 @@ class DenseCRF:
 class DenseCRF2D(DenseCRF):
     """A CRF over the pixels of an image, in row-major order. The **width** comes first."""
 
-    def __init__(self, w: int, h: int, nlabels: int, *_: Any, **__: Any) -> None:
+    def __init__(self, w: int, h: int, nlabels: int, *_: object, **__: object) -> None:
         self._shape = _arguments.whole_number(h, "h", 1), _arguments.whole_number(w, "w", 1)
         super().__init__(self._shape[0] * self._shape[1], nlabels)
 
     def addPairwiseGaussian(
         self,
-        sxy: Any,
-        compat: Any,
+        sxy: ArrayLike,
+        compat: ArrayLike,
         kernel: int = DIAG_KERNEL,
         normalization: int = NORMALIZE_SYMMETRIC,
     ) -> None:
@@ -195,10 +196,10 @@ class DenseCRF2D(DenseCRF):
 
     def addPairwiseBilateral(
         self,
-        sxy: Any,
-        srgb: Any,
-        rgbim: Any,
-        compat: Any,
+        sxy: ArrayLike,
+        srgb: ArrayLike,
+        rgbim: ImageLike,
+        compat: ArrayLike,
         kernel: int = DIAG_KERNEL,
         normalization: int = NORMALIZE_SYMMETRIC,
     ) -> None:
@@ -223,7 +224,7 @@ class DenseCRF2D(DenseCRF):
         )
         self._add_term(lattice, compat, kernel, normalization)
 
-    def _checked_image(self, rgbim: Any) -> np.ndarray:
+    def _checked_image(self, rgbim: ImageLike) -> np.ndarray:
         image, expected = as_array(rgbim, "rgbim"), (*self._shape, 3)
         if image.shape == expected:
             return image

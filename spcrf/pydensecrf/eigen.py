@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from spcrf._shared.arrays import as_array
 from spcrf._shared.errors import InputError
@@ -34,17 +35,17 @@ class MatrixXf(_Buffer):
         return super().__new__(cls, (0, 0), np.float32)
 
 
-def vectorXf(arr: Any) -> VectorXf:
+def vectorXf(arr: ArrayLike) -> VectorXf:
     """Copy a 1-D array."""
     return _copy(arr, 1).view(VectorXf)
 
 
-def matrixXf(arr: Any) -> MatrixXf:
+def matrixXf(arr: ArrayLike) -> MatrixXf:
     """Copy a 2-D array."""
     return _copy(arr, 2).view(MatrixXf)
 
 
-def _copy(values: Any, ndim: int) -> np.ndarray:
+def _copy(values: ArrayLike, ndim: int) -> np.ndarray:
     array = as_array(values, "arr")
     if array.ndim != ndim:
         raise InputError(f"arr must be {ndim}-D, not of shape {array.shape}")

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from spcrf._shared.arrays import as_array, slabs
 from spcrf._shared.errors import InputError
+from spcrf._shared.typing import Floats, ImageLike
 
 __all__ = [
     "compute_unary",
@@ -22,8 +24,8 @@ _logger = logging.getLogger("spcrf")
 
 
 def unary_from_softmax(
-    sm: Any, scale: float | None = None, clip: float | None = 1e-5
-) -> np.ndarray:
+    sm: ArrayLike, scale: float | None = None, clip: float | None = 1e-5
+) -> Floats:
     """Turn probabilities into energies.
 
     Parameters
@@ -57,8 +59,8 @@ def unary_from_softmax(
 
 
 def unary_from_labels(
-    labels: Any, n_labels: int, gt_prob: float, zero_unsure: bool = True
-) -> np.ndarray:
+    labels: ArrayLike, n_labels: int, gt_prob: float, zero_unsure: bool = True
+) -> Floats:
     """Turn a map of labels into energies.
 
     Parameters
@@ -96,7 +98,7 @@ def unary_from_labels(
     return energy
 
 
-def create_pairwise_gaussian(sdims: Sequence[float], shape: Sequence[int]) -> np.ndarray:
+def create_pairwise_gaussian(sdims: Sequence[float], shape: Sequence[int]) -> Floats:
     """Return the (D, N) float32 positions of a grid, divided by the kernel's widths.
 
     Parameters
@@ -110,8 +112,8 @@ def create_pairwise_gaussian(sdims: Sequence[float], shape: Sequence[int]) -> np
 
 
 def create_pairwise_bilateral(
-    sdims: Sequence[float], schan: float | Sequence[float], img: Any, chdim: int = -1
-) -> np.ndarray:
+    sdims: Sequence[float], schan: float | Sequence[float], img: ImageLike, chdim: int = -1
+) -> Floats:
     """Return an image's positions and then its channels, divided by the kernel's widths.
 
     Parameters
@@ -140,13 +142,13 @@ def create_pairwise_bilateral(
     return _features([*np.indices(shape, np.float32, sparse=True), *channels], widths, shape)
 
 
-def compute_unary(labels: Any, M: int, GT_PROB: float = 0.5) -> np.ndarray:
+def compute_unary(labels: ArrayLike, M: int, GT_PROB: float = 0.5) -> Floats:
     """Deprecated form of `unary_from_labels`."""
     _logger.warning("compute_unary is deprecated; use unary_from_labels")
     return unary_from_labels(labels, M, GT_PROB)
 
 
-def softmax_to_unary(sm: Any, GT_PROB: float = 1) -> np.ndarray:
+def softmax_to_unary(sm: ArrayLike, GT_PROB: float = 1) -> Floats:
     """Deprecated form of `unary_from_softmax`, which does not clip."""
     _logger.warning("softmax_to_unary is deprecated; use unary_from_softmax")
     return unary_from_softmax(sm, None if GT_PROB == 1 else GT_PROB, clip=None)
@@ -163,7 +165,7 @@ def _padded_widths(name: str, widths: Any, count: int, things: str) -> list[floa
 
 def _features(
     sources: Sequence[np.ndarray], widths: Sequence[float], shape: Sequence[int]
-) -> np.ndarray:
+) -> Floats:
     features = np.empty((len(sources), *shape), np.float32)
     for plane, source, width in zip(features, sources, widths, strict=True):
         np.divide(source.astype(np.float32, copy=False), width, out=plane)

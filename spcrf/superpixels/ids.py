@@ -1,14 +1,15 @@
 """Maps of segment ids: numbering them, and averaging and painting by them."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 
 from spcrf._compile.jit import kernel
 from spcrf._shared.arrays import as_array
+from spcrf._shared.typing import Bools, Doubles, ImageLike, Integers
 
 
-def connected_regions(filtered: Any) -> np.ndarray:
+def connected_regions(filtered: ImageLike) -> Integers:
     """Number the connected regions of one colour. Pixels that share a corner are connected.
 
     Parameters
@@ -27,7 +28,7 @@ def connected_regions(filtered: Any) -> np.ndarray:
     return (regions - 1).astype(np.int32)
 
 
-def joint_codes(maps: Any) -> np.ndarray:
+def joint_codes(maps: Sequence[np.ndarray] | np.ndarray) -> Integers:
     """Return int64 codes, none negative, that are equal just where each of the maps is."""
     codes = np.zeros(maps[0].shape, np.int64)
     for values in maps:
@@ -39,7 +40,7 @@ def joint_codes(maps: Any) -> np.ndarray:
     return codes
 
 
-def number_from_zero(ids: np.ndarray) -> np.ndarray:
+def number_from_zero(ids: np.ndarray) -> Integers:
     """Replace any ids by their int32 ranks, leaving no gaps."""
     if ids.dtype.kind not in "iu" or ids.min() < 0 or ids.max() > 2 * ids.size:
         return np.unique(ids, return_inverse=True)[1].reshape(ids.shape).astype(np.int32)
@@ -54,7 +55,7 @@ def relabel(ids: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
     _look_up(_flat(ids), table.reshape(-1, width), out.reshape(-1, width))
 
 
-def segment_means(values: np.ndarray, ids: np.ndarray, valid: np.ndarray | None) -> np.ndarray:
+def segment_means(values: np.ndarray, ids: np.ndarray, valid: Bools | None) -> Doubles:
     """Average (*shape, B) values over each segment's valid pixels; with none, the mean is 0."""
     bands = values.shape[-1]
     sums = np.zeros((ids.max() + 1, bands + 1))
@@ -75,7 +76,7 @@ def _look_up(ids: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
 
 
 @kernel
-def _add_up(values: np.ndarray, ids: np.ndarray, valid: np.ndarray, sums: np.ndarray) -> None:
+def _add_up(values: np.ndarray, ids: np.ndarray, valid: Bools, sums: Doubles) -> None:
     """Sum each segment's values, with their count in the last column. Empty `valid` means all."""
     bands = values.shape[1]
     for pixel in range(len(ids)):

@@ -1,11 +1,10 @@
 """The colour space in which mean shift measures distance."""
 
-from typing import Any
-
 import numpy as np
-from numba import float32, uint32, uint64
+from numba import float32, uint64
 
 from spcrf._compile.jit import inline, kernel
+from spcrf._shared.typing import Bytes, Floats, Integers
 
 _SRGB_TO_XYZ = (
     (0.412453, 0.357580, 0.180423),
@@ -22,7 +21,7 @@ _luminance = np.linspace(0, 1, _STEPS + 1, dtype=np.float32)
 _LIGHTNESS = np.where(_luminance > 0.008856, 116 * np.cbrt(_luminance) - 16, 903.3 * _luminance)
 
 
-def write_luv(rows: np.ndarray, planes: np.ndarray, starts: np.ndarray) -> None:
+def write_luv(rows: Bytes, planes: Floats, starts: Integers) -> None:
     """Convert (R, W, B) uint8 colours, writing row r to ``planes[:, starts[r]:]``.
 
     Grey and RGB give the three planes of CIE L*u*v*. Any other number of bands gives each
@@ -33,11 +32,11 @@ def write_luv(rows: np.ndarray, planes: np.ndarray, starts: np.ndarray) -> None:
 
 @kernel
 def _convert(
-    rows: np.ndarray,
-    linear_light: np.ndarray,
-    lightnesses: np.ndarray,
-    planes: np.ndarray,
-    starts: np.ndarray,
+    rows: Bytes,
+    linear_light: Floats,
+    lightnesses: Floats,
+    planes: Floats,
+    starts: Integers,
 ) -> None:
     _, width, bands = rows.shape
     band_scale = float32(bands**-0.5)
@@ -56,7 +55,7 @@ def _convert(
 
 
 @inline
-def _luv(red: float, green: float, blue: float, lightnesses: np.ndarray) -> tuple[float, ...]:
+def _luv(red: float, green: float, blue: float, lightnesses: Floats) -> tuple[np.float32, ...]:
     x = _mix(_SRGB_TO_XYZ[0], red, green, blue)
     y = _mix(_SRGB_TO_XYZ[1], red, green, blue)
     z = _mix(_SRGB_TO_XYZ[2], red, green, blue)
@@ -68,10 +67,10 @@ def _luv(red: float, green: float, blue: float, lightnesses: np.ndarray) -> tupl
 
 
 @inline
-def _mix(weights: tuple[float, ...], red: float, green: float, blue: float) -> Any:
+def _mix(weights: tuple[float, ...], red: float, green: float, blue: float) -> np.float32:
     return float32(weights[0]) * red + float32(weights[1]) * green + float32(weights[2]) * blue
 
 
 @inline
-def _lightness(luminance: Any, lightnesses: np.ndarray) -> Any:
-    return lightnesses[uint32(luminance * float32(_STEPS) + float32(0.5))]
+def _lightness(luminance: np.float32, lightnesses: Floats) -> np.float32:
+    return lightnesses[np.uint32(luminance * float32(_STEPS) + float32(0.5))]

@@ -6,13 +6,13 @@ them moves at once.
 
 import functools
 import math
-from typing import Any
 
 import numpy as np
 from numba import float32
 
 from spcrf._compile.jit import inline, kernel
 from spcrf._compile.vectors import (
+    Vec,
     bits,
     broadcast,
     lane_numbers,
@@ -23,6 +23,7 @@ from spcrf._compile.vectors import (
     store,
     transpose,
 )
+from spcrf._shared.typing import Bools, Bytes, Floats, Integers
 from spcrf.superpixels.luv import write_luv
 from spcrf.superpixels.regions import GROUP, NOWHERE
 
@@ -36,8 +37,8 @@ _BLOCK = GROUP * _LANES
 
 
 def find_modes(
-    values: np.ndarray, valid: np.ndarray | None, radii: tuple[float, ...], color_radius: float
-) -> np.ndarray:
+    values: Bytes, valid: Bools | None, radii: tuple[float, ...], color_radius: float
+) -> Floats:
     """Filter (D, H, W, B) colours with a window of the given radius, in pixels, on each axis.
 
     Returns the modes in the layout of `Regions.colors`. Invalid pixels have the mode NOWHERE.
@@ -65,7 +66,7 @@ def find_modes(
 
 
 @functools.lru_cache
-def sample_window(radii: tuple[float, ...], shape: tuple[int, ...]) -> np.ndarray:
+def sample_window(radii: tuple[float, ...], shape: tuple[int, ...]) -> Integers:
     """Return (n, 3) offsets: the centre and at most WINDOW_SAMPLES more, in opposite pairs.
 
     They are spread evenly over the ellipsoid but on no grid, with which fine patterns would beat.
@@ -85,15 +86,16 @@ def sample_window(radii: tuple[float, ...], shape: tuple[int, ...]) -> np.ndarra
 
 @kernel
 def _filter(
-    planes: np.ndarray,
-    starts: np.ndarray,
+    planes: Floats,
+    starts: Integers,
     width: int,
-    window: np.ndarray,
+    window: Integers,
     limit: float,
-    mode: np.ndarray,
-    shift: np.ndarray,
-    modes: np.ndarray,
+    mode: Floats,
+    shift: Floats,
+    modes: Floats,
 ) -> None:
+    """Write the modes of (B, padded pixels) planes. `mode` and `shift` are (B or more, _LANES)."""
     bands, size = planes.shape
     for row in range(len(starts)):
         # The last vector of a row spills into the next row's modes, which are written later.
@@ -116,13 +118,13 @@ def _filter(
 
 @inline
 def _sum_near_gaps(
-    planes: np.ndarray,
+    planes: Floats,
     at: int,
-    window: np.ndarray,
+    window: Integers,
     limit: float,
-    mode: np.ndarray,
-    shift: np.ndarray,
-) -> Any:
+    mode: Floats,
+    shift: Floats,
+) -> Vec:
     """Add to `shift` the gaps from each mode to the window's colours near it, and count those.
 
     The first three bands stay in registers.
@@ -156,7 +158,7 @@ def _sum_near_gaps(
 
 
 @inline
-def _move(mode: np.ndarray, shift: np.ndarray, bands: int, share: Any) -> Any:
+def _move(mode: Floats, shift: Floats, bands: int, share: Vec) -> Vec:
     """Move each mode by its `share` of `shift`, which is cleared. Return the squared lengths."""
     length = zero = broadcast(float32(0), _LANES)
     for start in range(0, bands * _LANES, _LANES):

@@ -1,12 +1,11 @@
 """Regions of an image, which merge with their neighbours for their colour or for being small."""
 
-from typing import Any
-
 import numpy as np
 from numba import float32, uint32, uint64
 
 from spcrf._compile.jit import inline, kernel
 from spcrf._compile.vectors import load, store, total
+from spcrf._shared.typing import Floats, Integers
 
 # Colours are stored in groups of this many bands, one vector each.
 GROUP = 4
@@ -32,7 +31,7 @@ class Regions:
         A pair may be listed more than once. Merging overwrites all three arrays.
     """
 
-    def __init__(self, sizes: np.ndarray, colors: np.ndarray, edges: np.ndarray) -> None:
+    def __init__(self, sizes: Integers, colors: Floats, edges: Integers) -> None:
         self.sizes, self.colors, self.edges = sizes, colors, edges
         self._renumberings = [np.arange(len(sizes), dtype=np.uint32)]
 
@@ -51,7 +50,7 @@ class Regions:
             if len(self.sizes) == count:
                 break
 
-    def numbers(self) -> np.ndarray:
+    def numbers(self) -> Integers:
         """Return the present number of each region that there was at the start."""
         numbers = self._renumberings[-1]
         for earlier in self._renumberings[-2::-1]:
@@ -67,7 +66,7 @@ class Regions:
         self._renumberings.append(forest[0])
 
 
-def grow(colors: np.ndarray, shape: tuple[int, ...], distance: float) -> tuple[np.ndarray, Regions]:
+def grow(colors: Floats, shape: tuple[int, ...], distance: float) -> tuple[np.ndarray, Regions]:
     """Fuse the pixels of a (D, H, W) grid in raster order; return their ids and the regions."""
     ids = np.arange(np.prod(shape), dtype=np.uint32)
     sizes = np.ones_like(ids)
@@ -77,14 +76,14 @@ def grow(colors: np.ndarray, shape: tuple[int, ...], distance: float) -> tuple[n
     return ids, Regions(sizes[:count], colors, touching_pairs(ids))
 
 
-def touching_pairs(ids: np.ndarray) -> np.ndarray:
+def touching_pairs(ids: Integers) -> Integers:
     """List the (E, 2) ids that share a side in a (D, H, W) uint32 map, some more than once."""
     edges = np.empty((ids.size * (2 if len(ids) == 1 else 3) + 1, 2), np.uint32)
     return edges[: _list_edges(ids, edges)]
 
 
 @inline
-def _root(parents: np.ndarray, member: int) -> int:
+def _root(parents: Integers, member: int) -> int:
     root = parents[parents[member]]
     while parents[root] != root:
         parents[root] = parents[parents[root]]
@@ -94,7 +93,7 @@ def _root(parents: np.ndarray, member: int) -> int:
 
 
 @inline
-def _distance(colors: np.ndarray, a: int, b: int) -> Any:
+def _distance(colors: Floats, a: int, b: int) -> np.float32:
     distance = float32(0)
     for group in range(len(colors)):
         start = group * colors.shape[1]
@@ -143,7 +142,7 @@ def _grow(forest: Forest, shape: tuple[int, int, int], limit: float) -> None:
 
 
 @kernel
-def _fuse(forest: Forest, edges: np.ndarray, limit: float) -> None:
+def _fuse(forest: Forest, edges: Integers, limit: float) -> None:
     parents = forest[0]
     for edge in range(len(edges)):
         _merge_if_near(
@@ -152,13 +151,13 @@ def _fuse(forest: Forest, edges: np.ndarray, limit: float) -> None:
 
 
 @inline
-def _rank(distance: float) -> np.uint64:
+def _rank(distance: float | np.float32) -> np.uint64:
     """Put a distance above the 32 bits of a region's number, so that one `min` compares both."""
     return uint64(np.float32(distance).view(np.uint32)) << uint64(32)
 
 
 @kernel
-def _join_small(forest: Forest, edges: np.ndarray, min_size: int, nearest: np.ndarray) -> None:
+def _join_small(forest: Forest, edges: Integers, min_size: int, nearest: Integers) -> None:
     parents, sizes, colors = forest
     for region in range(len(sizes)):
         # A large region is its own nearest, and so is a small one with only nodata around it.
@@ -195,13 +194,13 @@ def _renumber(forest: Forest) -> np.uint32:
 
 
 @inline
-def _append(edges: np.ndarray, count: np.uint32, a: int, b: int, keep: bool) -> np.uint32:
+def _append(edges: Integers, count: np.uint32, a: int, b: int, keep: bool) -> np.uint32:
     edges[count, 0], edges[count, 1] = a, b
     return uint32(count + (keep & (a != b)))
 
 
 @kernel
-def _renumber_edges(edges: np.ndarray, numbers: np.ndarray) -> np.uint32:
+def _renumber_edges(edges: Integers, numbers: Integers) -> np.uint32:
     count = uint32(0)
     for edge in range(len(edges)):
         count = _append(edges, count, numbers[edges[edge, 0]], numbers[edges[edge, 1]], True)
@@ -209,7 +208,7 @@ def _renumber_edges(edges: np.ndarray, numbers: np.ndarray) -> np.uint32:
 
 
 @kernel
-def _list_edges(ids: np.ndarray, edges: np.ndarray) -> np.uint32:
+def _list_edges(ids: Integers, edges: Integers) -> np.uint32:
     """A pair is left out where the parallel pair one step back lists the same two regions."""
     depth, height, width = ids.shape
     count = uint32(0)

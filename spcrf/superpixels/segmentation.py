@@ -5,24 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from spcrf._shared.arrays import as_array, relative_steps, size_text
+from spcrf._shared.arrays import as_array, inspect_array, relative_steps, size_text
 from spcrf._shared.colors import Colors, as_colors
 from spcrf._shared.errors import InputError
+from spcrf._shared.typing import Bytes, ImageLike, Integers, ValueRange
 from spcrf.superpixels.ids import number_from_zero, relabel, segment_means
 from spcrf.superpixels.meanshift import meanshift
 from spcrf.superpixels.methods import check_size, resolve_settings
 
 
 def segment(
-    image: Any,
+    image: ImageLike | Colors,
     method: str = "meanshift",
     *,
     spacing: Sequence[float] | None = None,
-    value_range: Any = None,
+    value_range: ValueRange | None = None,
     bands: Sequence[int] | None = None,
     nodata: float | None = None,
     **settings: Any,
-) -> np.ndarray:
+) -> Integers:
     """Divide an image into superpixels, or a volume into supervoxels, deterministically.
 
     Parameters
@@ -61,13 +62,13 @@ def segment(
 
 
 def segment_filter(
-    image: Any,
-    ids: Any,
+    image: ImageLike | Colors,
+    ids: ImageLike,
     *,
-    value_range: Any = None,
+    value_range: ValueRange | None = None,
     bands: Sequence[int] | None = None,
     nodata: float | None = None,
-) -> np.ndarray:
+) -> Bytes:
     """Give each pixel the mean colour of its segment.
 
     Parameters
@@ -104,5 +105,7 @@ def segment_filter(
     relabel(ids, means, out=filtered)
     if colors.valid is not None:
         filtered *= colors.valid[..., None]
-    has_band_axis = isinstance(image, Colors) or filtered.shape[-1] > 1 or np.ndim(image) > ids.ndim
-    return filtered if has_band_axis else filtered[..., 0]
+    has_band_axis = (
+        isinstance(image, Colors) or len(inspect_array(image, "the image").shape) > ids.ndim
+    )
+    return filtered if has_band_axis or filtered.shape[-1] > 1 else filtered[..., 0]

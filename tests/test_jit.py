@@ -1,8 +1,12 @@
+import inspect
 import os
 import subprocess
 import sys
 
+import numba
 import pytest
+from numba.core.caching import FunctionCache
+from numba.core.cpu import CPUTargetOptions
 
 HELPER = """
 from spcrf._compile.jit import inline
@@ -40,6 +44,17 @@ def run(tmp_path):
         return int(done.stdout), "compiling" in done.stderr
 
     return run
+
+
+def test_numba_still_has_the_private_parts_that_kernels_use():
+    advice = f"Numba {numba.__version__} has changed: adapt spcrf/_compile/jit.py"
+    for name in "_index_key", "_load_overload", "load_overload", "save_overload":
+        assert hasattr(FunctionCache, name), f"{advice} to the loss of {name}"
+        assert len(inspect.signature(getattr(FunctionCache, name)).parameters) == 3, advice
+    cache = getattr(numba.njit(cache=True)(lambda: None), "_cache", None)
+    assert isinstance(cache, FunctionCache), f"{advice} to the loss of _cache"
+    assert hasattr(cache, "_py_func"), f"{advice} to the loss of _py_func"
+    assert hasattr(CPUTargetOptions, "_nrt"), f"{advice} to the loss of _nrt"
 
 
 def test_a_kernel_compiles_once_and_again_when_inlined_code_changes(run):

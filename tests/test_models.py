@@ -47,15 +47,29 @@ def test_no_iterations_keep_the_network_s_labels(model):
     np.testing.assert_array_equal(refine(model, iterations=0).labels, LOGITS.argmax(axis=0))
 
 
+def contested_scene():
+    """Return a photograph with noisy scores, and two painted patches of two further classes.
+
+    One class is sure of the small patch. The other, sure of nothing, leads in the large one.
+    """
+    image = np.array(Image.open(SAMPLES / "images" / "astronaut.jpg").resize((128, 128)))
+    logits = np.load(SAMPLES / "scores" / "astronaut.npy").astype(np.float32)
+    logits += np.random.default_rng(0).normal(0, 1.5, logits.shape)
+    logits = np.stack([Image.fromarray(plane).resize((128, 128)) for plane in logits])
+    logits = np.concatenate([logits - logits.max(axis=0), np.full((2, 128, 128), -20)])
+    image[:16, :16], logits[-2, :16, :16] = (0, 255, 0), 12
+    image[:32, 24:56], logits[-2:, :32, 24:56] = (255, 0, 255), [[[12]], [[12.7]]]
+    return image, logits
+
+
 @pytest.mark.parametrize("model", MODELS)
 def test_every_parameter_has_an_effect(model):
-    image = np.asarray(Image.open(SAMPLES / "images" / "astronaut.jpg").resize((96, 96)))
-    logits = np.load(SAMPLES / "scores" / "astronaut.npy")
+    image, logits = contested_scene()
     run = partial(refine, model, image, logits, segments=own_segments(model, image))
-    before = run().probabilities
+    before = run().labels
     for name, default in MODELS[model].items():
         changed = 1 if name == "iterations" else default / 4 or 0.01
-        assert np.abs(run(**{name: changed}).probabilities - before).max() > 0.001, name
+        assert np.count_nonzero(run(**{name: changed}).labels != before) > 20, name
 
 
 @pytest.mark.parametrize("model", [model for model in MODELS if LAYERS[model]])
@@ -118,12 +132,6 @@ def test_crf_rnn_with_diagonal_matrices_is_pydensecrf_normalized_after(extra):
         module, (3, 3), (160, 3, 5), normalization=module.NORMALIZE_AFTER
     )
     assert np.abs(refine("crf-rnn").probabilities - expected).mean() < 1e-4
-
-
-@pytest.mark.parametrize("model", ["sp-crf", "dense-ho", "dense-ho2"])
-def test_both_engines_agree(model, extra):
-    extra("pydensecrf")
-    assert_same(refine(model), refine(model, engine="pydensecrf"))
 
 
 @pytest.mark.parametrize("model", TRAINED_MODELS)

@@ -65,8 +65,9 @@ def test_threads_change_nothing(shape, spacing, limit_tiles):
     assert np.mean(one.labels == whole.labels) > 0.98
 
 
-def test_a_large_image_computes_the_same_probabilities_again(limit_tiles, monkeypatch):
-    image, logits, _ = blobs()
+@pytest.mark.parametrize("bands", [1, 3])
+def test_a_large_image_computes_the_same_probabilities_again(bands, limit_tiles, monkeypatch):
+    image, logits, _ = blobs(bands=bands)
     limit_tiles(900)
     kept = spcrf.refine(image, logits).probabilities
     monkeypatch.setattr(problem, "_KEPT_MARGINALS", 0)

@@ -42,7 +42,10 @@ class Facts:
 
 @dataclass(frozen=True, eq=False)
 class Model(abc.ABC):
-    """A name, a default for each parameter that it takes, and its own superpixel layers."""
+    """A name, a default for each of its parameters, and its usual superpixel layers.
+
+    Every model has `iterations`, and with 0 it keeps the scores' own labels.
+    """
 
     name: str
     defaults: Values

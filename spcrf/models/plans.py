@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -83,7 +83,7 @@ class Plan:
     iterations: int
     layers: Sequence[Layer] = ()
     cliques: Sequence[Potts] = ()
-    matrices: Sequence[Floats] = field(default=(), repr=False)
+    matrices: Sequence[Floats] = ()
     before: Reweighing | None = None
     after: Callable[[Refinement, Colors, Scores], Refinement] | None = None
 

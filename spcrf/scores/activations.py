@@ -9,6 +9,7 @@ import numpy as np
 from spcrf._shared.arrays import Shape, as_array
 from spcrf._shared.errors import InputError
 from spcrf._shared.limits import check_classes
+from spcrf._shared.typing import Floats, Integers
 from spcrf.scores.options import ScoreOptions
 
 DEFAULT_BACKGROUND = 0.15
@@ -24,7 +25,7 @@ def is_activation_maps(content: object) -> TypeGuard[Mapping[Any, Any]]:
 
 def with_background(
     content: Mapping[Any, Any], image: Shape, options: ScoreOptions
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[Floats, Integers]:
     """Return (K, *size) probabilities, the background first, and the class id of each plane."""
     keys, maps = _keys_and_maps(content, image)
     # After a CRF, the same pipelines save probabilities under their labels, 0 being background.
@@ -42,7 +43,7 @@ def with_background(
     return planes / np.maximum(planes.sum(axis=0), 1e-12), np.concatenate([[0], keys + 1])
 
 
-def _keys_and_maps(content: Mapping[Any, Any], image: Shape) -> tuple[np.ndarray, np.ndarray]:
+def _keys_and_maps(content: Mapping[Any, Any], image: Shape) -> tuple[Integers, Floats]:
     if "keys" in content:
         keys = as_array(content["keys"], "keys").ravel()
         planes = list(as_array(content.get("high_res", content.get("cam")), "the activation maps"))

@@ -3,12 +3,12 @@
 import enum
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from spcrf._shared.arrays import Shape, Window, release_pages, size_text
 from spcrf._shared.errors import InputError, OpenQuestion
+from spcrf._shared.typing import Sliceable
 from spcrf.scores.options import CLASS_AXES, FITS
 
 _ASPECT_TOLERANCE = 1.15
@@ -27,14 +27,14 @@ class _Match(enum.IntEnum):
 class ClassesFirst:
     """A score array, which may still be in its file, seen as (C, *size)."""
 
-    array: Any
+    array: Sliceable
     batch_axis: int | None
     class_axis: str | None  # "first", "last", or None if there is only one plane.
     shape: Shape
 
     def read(self, window: Window) -> np.ndarray:
         """Return all the classes in a window of the scores' own grid."""
-        index: list[slice | int] = [*window]
+        index: list = [*window]
         if self.class_axis:
             index.insert(0 if self.class_axis == "first" else len(index), slice(None))
         if self.batch_axis is not None:
@@ -47,7 +47,7 @@ class ClassesFirst:
 
 
 def arrange(
-    array: Any,
+    array: Sliceable,
     image: Shape,
     class_axis: str | int | None = None,
     fit: str | None = None,

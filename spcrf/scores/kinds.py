@@ -9,6 +9,7 @@ import numpy as np
 from spcrf._shared.arrays import slabs
 from spcrf._shared.colors import is_nodata
 from spcrf._shared.errors import InputError, OpenQuestion
+from spcrf._shared.typing import Floats
 from spcrf.scores.axes import ClassesFirst
 
 _SAMPLE_ELEMENTS = 2**16
@@ -28,7 +29,7 @@ def scan(scores: ClassesFirst) -> Iterator[tuple[int, np.ndarray]]:
         yield rows.start, scores.read((rows, *others))
 
 
-def sample(scores: ClassesFirst) -> np.ndarray:
+def sample(scores: ClassesFirst) -> Floats:
     """Return the (C, n) float32 scores of evenly spread pixels, without NaN and fill values."""
     size = scores.shape[1:]
     step = math.ceil((math.prod(scores.shape) / _SAMPLE_ELEMENTS) ** (1 / len(size)))
@@ -45,7 +46,7 @@ def sample(scores: ClassesFirst) -> np.ndarray:
     return np.full((scores.shape[0], 1), 1 / scores.shape[0], np.float32)
 
 
-def guess_kind(values: np.ndarray, dtype: np.dtype, usual: str | None = None) -> str:
+def guess_kind(values: Floats, dtype: np.dtype, usual: str | None = None) -> str:
     """Return the kind of a (C, n) `sample`. Where it leaves doubt, take the batch's `usual` one."""
     classes, low, high = len(values), values.min(), values.max()
     within_one = low >= -_RANGE_SLACK and high <= 1 + _RANGE_SLACK
@@ -70,7 +71,7 @@ def guess_kind(values: np.ndarray, dtype: np.dtype, usual: str | None = None) ->
     raise OpenQuestion(f"{cause}; {remedy}", "scores_are", choices)
 
 
-def certainty(values: np.ndarray, dtype: np.dtype, kind: str) -> float:
+def certainty(values: Floats, dtype: np.dtype, kind: str) -> float:
     """Return the stored value that means a probability of 1, judged from a `sample`."""
     if kind == "probabilities" and len(values) > 1:
         total = float(_sums(values).max(initial=0))
@@ -109,17 +110,17 @@ def not_finite(scores: ClassesFirst) -> InputError:
     )
 
 
-def _is_grey_picture(values: np.ndarray) -> bool:
+def _is_grey_picture(values: Floats) -> bool:
     return bool(values.min() >= 0 and _LARGEST_LOGIT < values.max() < 256)
 
 
-def _sum_to(total: int, values: np.ndarray) -> bool:
+def _sum_to(total: int, values: Floats) -> bool:
     # Each channel may have been rounded to a whole number.
     rounding = min(len(values), _MOST_ROUNDING) if total >= 255 else 0
     errors = np.abs(_sums(values) - total)
     return bool(len(errors) and errors.max() <= max(_SUM_SLACK * total, rounding))
 
 
-def _sums(values: np.ndarray) -> np.ndarray:
+def _sums(values: Floats) -> np.ndarray:
     """Add up each pixel's classes. Pixels of zeros are padding or nodata, and are left out."""
     return values.sum(axis=0)[values.any(axis=0)]

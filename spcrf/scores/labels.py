@@ -6,6 +6,7 @@ import numpy as np
 
 from spcrf._shared.errors import InputError, OpenQuestion
 from spcrf._shared.limits import MAX_CLASSES
+from spcrf._shared.typing import Doubles, Floats, Integers
 from spcrf.scores import kinds
 from spcrf.scores.axes import ClassesFirst
 from spcrf.scores.options import ScoreOptions
@@ -17,12 +18,12 @@ DEFAULT_CONFIDENCE = 0.7
 class HardLabels:
     """The classes that compete for a label map's pixels."""
 
-    stored: np.ndarray  # Each class's value in the map.
-    ids: np.ndarray
+    stored: Doubles  # Each class's value in the map.
+    ids: Integers
     confidence: float
     has_unknown: bool
 
-    def probabilities(self, labels: np.ndarray) -> np.ndarray:
+    def probabilities(self, labels: np.ndarray) -> Floats:
         """Turn (1, *size) labels into (K, *size). Unknown pixels favour no class."""
         count = len(self.stored)
         chosen = labels == self.stored.reshape(-1, *[1] * (labels.ndim - 1))

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
 from spcrf._shared.arrays import Shape, Window, inspect_array, size_text
 from spcrf._shared.errors import InputError, OpenQuestion
 from spcrf._shared.limits import check_classes, check_pixels
+from spcrf._shared.typing import Bools, Floats, Integers, ScoresLike
 from spcrf.scores import kinds
 from spcrf.scores.activations import is_activation_maps, with_background
 from spcrf.scores.axes import ClassesFirst, arrange, covered_shape
@@ -37,12 +38,12 @@ class Scores:
     source: ClassesFirst
     kind: str
     covered: Shape
-    ids: np.ndarray
+    ids: Integers
     classes: int
     certainty: float = 1.0
     from_network: bool = True
     labels: HardLabels | None = None
-    valid: np.ndarray | None = None
+    valid: Bools | None = None
 
     @property
     def class_axis(self) -> str | None:
@@ -58,12 +59,12 @@ class Scores:
     def shape(self) -> Shape:
         return (len(self.ids), *self.source.shape[1:])
 
-    def within(self, valid: np.ndarray | None) -> "Scores":
+    def within(self, valid: Bools | None) -> "Scores":
         """Excuse full-size scores from being finite where the image has no data."""
         same_grid = valid is not None and valid.shape == self.shape[1:]
         return replace(self, valid=valid) if same_grid else self
 
-    def __getitem__(self, index: Window) -> np.ndarray:
+    def __getitem__(self, index: Window) -> Floats:
         values = self.source.read(index[1:])
         if self.labels:
             return self.labels.probabilities(values)
@@ -86,7 +87,10 @@ class Scores:
 
 
 def as_scores(
-    scores: Any, image: Shape, options: ScoreOptions | None = None, batch: Decision | None = None
+    scores: ScoresLike | Scores,
+    image: Shape,
+    options: ScoreOptions | None = None,
+    batch: Decision | None = None,
 ) -> Scores:
     """Settle how to read scores for an image of this size, looking at little more than a sample.
 
@@ -103,14 +107,11 @@ def as_scores(
     if is_activation_maps(scores):
         return _from_activation_maps(scores, image, options)
     if isinstance(scores, Mapping):
-        raise InputError(
-            f"the scores are a dictionary of {list(scores)[:8]}; pass one of its arrays"
-        )
+        raise InputError(f"the scores are a dictionary of {[*scores][:8]}; pass one of its arrays")
 
     is_palette = getattr(scores, "mode", None) == "P"
-    if not _reads_windows(scores):
-        scores = inspect_array(scores, "the scores")
-    source = arrange(scores, image, options.class_axis, options.fit, batch.class_axis)
+    array = scores if _reads_windows(scores) else inspect_array(scores, "the scores")
+    source = arrange(array, image, options.class_axis, options.fit, batch.class_axis)
     check_classes(source.shape[0])
     covered = covered_shape(source.shape[1:], image, options.fit)
 
@@ -120,18 +121,18 @@ def as_scores(
 
     kind = options.scores_are or ("labels" if is_palette or options.describes_labels else None)
     sample = kinds.sample(source)
-    kind = kind or kinds.guess_kind(sample, scores.dtype, batch.kind)
+    kind = kind or kinds.guess_kind(sample, array.dtype, batch.kind)
     if kind == "labels":
         return _from_labels(source, covered, options)
     classes = max(source.shape[0], 2)
     if options.class_count not in (None, classes):
         message = f"the scores have {classes} classes, but `class_count={options.class_count}`"
         raise OpenQuestion(message, "class_count")
-    certainty = 1.0 if kind == "logits" else kinds.certainty(sample, scores.dtype, kind)
+    certainty = 1.0 if kind == "logits" else kinds.certainty(sample, array.dtype, kind)
     return Scores(source, kind, covered, np.arange(classes), classes, certainty)
 
 
-def _reads_windows(scores: Any) -> bool:
+def _reads_windows(scores: object) -> TypeGuard[np.ndarray]:
     """Tell a reader, such as an HDF5 dataset, that must not be loaded whole."""
     dtype = getattr(scores, "dtype", None)
     return isinstance(dtype, np.dtype) and dtype.kind in "buif" and hasattr(scores, "shape")
@@ -153,7 +154,7 @@ def _from_labels(source: ClassesFirst, covered: Shape, options: ScoreOptions) ->
     return Scores(source, "labels", covered, labels.ids, classes, from_network=False, labels=labels)
 
 
-def _class_count(ids: np.ndarray, options: ScoreOptions) -> int:
+def _class_count(ids: Integers, options: ScoreOptions) -> int:
     if options.class_count and ids[-1] >= options.class_count:
         message = f"the scores have class {ids[-1]}, past `class_count={options.class_count}`"
         raise OpenQuestion(message, "class_count")

@@ -15,17 +15,8 @@ from spcrf_cli.errors import FileQuestion, naming
 from spcrf_cli.formats import PNG, TIFF, Use, format_of, open_raster
 from spcrf_cli.formats.raster import UPRIGHT, Place, Raster
 
-# For each EXIF orientation: whether to swap the axes, then the step along rows and along columns.
-_TURNS = {
-    1: (False, 1, 1),
-    2: (False, 1, -1),
-    3: (False, -1, -1),
-    4: (False, -1, 1),
-    5: (True, 1, 1),
-    6: (True, 1, -1),
-    7: (True, -1, -1),
-    8: (True, -1, 1),
-}
+# The EXIF orientations that swap the axes, and that then reverse the rows, and the columns.
+_SWAPS, _FLIPS = (5, 6, 7, 8), ((3, 4, 7, 8), (2, 3, 6, 7))
 
 
 @dataclass(frozen=True)
@@ -56,7 +47,7 @@ class ImageFile:
     @property
     def orientation(self) -> int:
         tag = self.raster.orientation
-        return tag if len(self.shape) == 2 and tag in _TURNS else UPRIGHT
+        return tag if len(self.shape) == 2 and tag in range(1, 9) else UPRIGHT
 
     @property
     def nodata(self) -> float | None:
@@ -65,7 +56,7 @@ class ImageFile:
 
     @property
     def upright_shape(self) -> Shape:
-        return self.shape[::-1] if _TURNS[self.orientation][0] else self.shape
+        return self.shape[::-1] if self.orientation in _SWAPS else self.shape
 
     def is_seen_upright(
         self, exif: str | None, suits: Callable[[Shape], bool], question: str
@@ -100,8 +91,9 @@ class ImageFile:
         if valid is not None:
             mask = np.broadcast_to(~valid.reshape(*self.shape, 1), pixels.shape)
             pixels = np.ma.masked_array(pixels, mask)
-        swap, rows, columns = _TURNS[self.orientation if upright else UPRIGHT]
-        return (pixels.swapaxes(0, 1) if swap else pixels)[::rows, ::columns]
+        turn = self.orientation if upright else UPRIGHT
+        rows, columns = (-1 if turn in flips else 1 for flips in _FLIPS)
+        return (pixels.swapaxes(0, 1) if turn in _SWAPS else pixels)[::rows, ::columns]
 
     def colors(self, options: ImageOptions, upright: bool) -> Colors:
         with naming(self.raster.path):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from spcrf._shared.arrays import Shape
 from spcrf._shared.colors import Colors
 from spcrf.scores import Decision, Scores
 from spcrf_cli.datasets.images import ImageFile, ImageOptions, open_image
@@ -41,7 +42,7 @@ class Inputs:
     like: Raster  # what the mask takes its place from
 
     @property
-    def shape(self) -> tuple[int, ...]:
+    def shape(self) -> Shape:
         return self.image.upright_shape if self.upright else self.image.shape
 
     def colors(self) -> Colors:

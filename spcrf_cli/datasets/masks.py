@@ -29,6 +29,8 @@ def read_mask(path: Path, colors: Bytes | None = None) -> Integers:
     with naming(path):
         check_pixels([n for axis, n in enumerate(raster.shape) if axis != raster.axes.find("S")])
         values, is_picture = raster.array[...], Use.PICTURE in format_of(path).uses
+        if is_picture and values.ndim == 3 and values.itemsize == 2 and not (values % 257).any():
+            values = as_8_bit(values)  # an editor has only widened them
         if raster.is_lossy:
             values = _from_jpeg(values if values.ndim == 2 else values @ _LUMA)
         elif raster.color_model == "RGB" and raster.axes == "YXS":

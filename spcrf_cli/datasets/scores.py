@@ -78,7 +78,7 @@ def open_scores(path: Path, options: ScoreFileOptions) -> ScoreFile:
         if are_labels and options.unknown is None and raster.void and raster.void % 1 == 0:
             options = replace(options, unknown=int(raster.void))
         options = replace(options, fit=options.fit or raster.fit)
-        if is_picture and not has_ids:
+        if is_picture and not has_ids and raster.array.dtype != bool:
             return ScoreFile(path, _grey(path), options, raster)
         array = _windows(raster, are_labels)
         is_small = math.prod(array.shape) * array.dtype.itemsize < WHOLE_BYTES

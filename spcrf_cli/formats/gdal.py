@@ -18,11 +18,9 @@ _PATCH_SIDE = 1024
 
 def can_read(page: tifffile.TiffPage, path: Path) -> bool:
     """Tell whether GDAL gives a page's values as tifffile would. It takes only UTF-8 names."""
-    codec, model = tifffile.COMPRESSION(page.compression).name, page.photometric
-    is_direct = model <= tifffile.PHOTOMETRIC.PALETTE or (codec, model) == ("JPEG", 6)  # YCbCr
-    return (
-        codec in _CODECS.split() and is_direct and page.imagedepth == 1 and str(path).isprintable()
-    )
+    is_direct = page.photometric <= tifffile.PHOTOMETRIC.PALETTE and page.imagedepth == 1
+    has_codec = tifffile.COMPRESSION(page.compression).name in _CODECS.split()
+    return is_direct and has_codec and str(path).isprintable()
 
 
 def read_page(

@@ -1,7 +1,7 @@
 """Read pickled arrays and tensors without running anything that the file names.
 
 Every class or function that such pickles call for is replaced by a stand-in from this module, which
-builds plain numbers from bytes. Neither NumPy's own unpickling nor PyTorch is involved.
+builds plain numbers from bytes. So IRN's files, which hold tensors, need no PyTorch.
 """
 
 import io
@@ -13,18 +13,9 @@ import numpy as np
 
 from spcrf._shared.errors import OpenQuestion
 
-_STORAGES = {
-    "Double": "f8",
-    "Float": "f4",
-    "Half": "f2",
-    "BFloat16": "u2",
-    "Long": "i8",
-    "Int": "i4",
-    "Short": "i2",
-    "Char": "i1",
-    "Byte": "u1",
-    "Bool": "?",
-}
+_FLOATS = {"Double": "f8", "Float": "f4", "Half": "f2", "BFloat16": "u2"}
+_INTEGERS = {"Long": "i8", "Int": "i4", "Short": "i2", "Char": "i1", "Byte": "u1", "Bool": "?"}
+_STORAGES = _FLOATS | _INTEGERS
 
 
 def load_arrays(file: IO[bytes]) -> object:
@@ -46,10 +37,8 @@ class _Dtype:
 
 
 class _Array:
-    value: Any = None
-
-    def __init__(self, *_: object) -> None:
-        pass
+    def __init__(self, value: Any = None) -> None:
+        self.value = value
 
     def __setstate__(self, state: tuple) -> None:
         _, shape, dtype, fortran, data = state
@@ -57,12 +46,6 @@ class _Array:
             self.value = data if shape else data[0]
         else:
             self.value = _from_buffer(data, dtype, shape, "F" if fortran else "C").value
-
-
-def _wrap(value: Any) -> _Array:
-    array = _Array()
-    array.value = value
-    return array
 
 
 def _unwrap(item: Any) -> Any:
@@ -83,8 +66,8 @@ def _from_buffer(data: Any, dtype: _Dtype, shape: tuple, order: Any, axes: Any =
     data = _encode(data) if isinstance(data, str) else data  # Python 2 wrote bytes as text
     values = np.frombuffer(data, dtype.value)
     if axes is not None:
-        return _wrap(values.reshape(shape).transpose(axes))
-    return _wrap(values.reshape(shape, order=order))
+        return _Array(values.reshape(shape).transpose(axes))
+    return _Array(values.reshape(shape, order=order))
 
 
 def _scalar(dtype: _Dtype, data: Any) -> Any:
@@ -96,15 +79,15 @@ def _storage(data: bytes) -> _Array:
     file = io.BytesIO(data)
     _, _, _, (_, kind, *_), _ = (_Unpickler(file).load() for _ in range(5))
     values = np.frombuffer(data, _STORAGES[kind], offset=file.tell() + 8)
-    return _wrap((values.astype("u4") << 16).view("f4") if kind == "BFloat16" else values)
+    return _Array((values.astype("u4") << 16).view("f4") if kind == "BFloat16" else values)
 
 
 def _tensor(storage: _Array, offset: int, shape: tuple, strides: tuple, *_: object) -> _Array:
     values = storage.value
     if 0 in shape:
-        return _wrap(np.empty(shape, values.dtype))
+        return _Array(np.empty(shape, values.dtype))
     strides = tuple(stride * values.itemsize for stride in strides)
-    return _wrap(np.ndarray(shape, values.dtype, values, offset * values.itemsize, strides))
+    return _Array(np.ndarray(shape, values.dtype, values, offset * values.itemsize, strides))
 
 
 _STAND_INS = {
@@ -113,7 +96,7 @@ _STAND_INS = {
     "__builtin__.bytes": lambda: b"",
     "numpy.dtype": _Dtype,
     "numpy.ndarray": None,
-    "numpy.core.multiarray._reconstruct": _Array,
+    "numpy.core.multiarray._reconstruct": lambda *_: _Array(),
     "numpy.core.multiarray.scalar": _scalar,
     "numpy.core.numeric._frombuffer": _from_buffer,
     "torch.storage._load_from_bytes": _storage,

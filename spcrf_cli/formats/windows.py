@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from types import EllipsisType
-from typing import Any
 
 import numpy as np
 
@@ -13,14 +12,12 @@ from spcrf import InputError
 from spcrf._shared.arrays import Shape, Window
 from spcrf_cli.errors import reading
 
-Index = int | slice | EllipsisType
-
 MAPPED_BYTES = 2**26  # mapped pages count as resident memory, so few are mapped at once
 
 
 @dataclass(frozen=True)
 class FileArray:
-    """An array of which only the header has been read. It takes integers and slices as indices."""
+    """An array of which only the header has been read. It takes `...` or a tuple as its index."""
 
     path: Path
     shape: Shape
@@ -31,18 +28,11 @@ class FileArray:
     def ndim(self) -> int:
         return len(self.shape)
 
-    def __getitem__(self, key: Index | tuple[Index, ...]) -> np.ndarray:
-        index: list[Any] = list(key) if isinstance(key, tuple) else [key]
-        gap = index.index(...) if ... in index else len(index)
-        before, after = index[:gap], index[gap + 1 :]
-        index = [*before, *[slice(None)] * (self.ndim - len(before) - len(after)), *after]
+    def __getitem__(self, key: EllipsisType | tuple[int | slice, ...]) -> np.ndarray:
+        index = (*(() if key is ... else key), *[slice(None)] * self.ndim)[: self.ndim]
         picked = [range(size)[part] for size, part in zip(self.shape, index, strict=True)]
-        window = tuple(
-            slice(part.start, part.stop, part.step)
-            if isinstance(part, range)
-            else slice(part, part + 1, 1)
-            for part in picked
-        )
+        spans = (part if isinstance(part, range) else range(part, part + 1) for part in picked)
+        window = tuple(slice(span.start, span.stop, span.step) for span in spans)
         with reading(self.path, "pixels"):
             values = self.read(window)
         return values.reshape([len(part) for part in picked if isinstance(part, range)])
@@ -79,12 +69,9 @@ def stored_raw(
             values = np.fromfile(path, dtype, values.size, offset=offset).reshape(stored)
         elif values.size:
             # Cut the window, along its slowest axes, into pieces that each span few pages.
-            axis = next(
-                axis
-                for axis in range(len(stored))
-                if math.prod(stored[axis + 1 :]) * dtype.itemsize <= MAPPED_BYTES
-            )
-            step = MAPPED_BYTES // (math.prod(stored[axis + 1 :]) * dtype.itemsize)
+            strides = [math.prod(stored[axis + 1 :]) * dtype.itemsize for axis in range(len(shape))]
+            axis = sum(stride > MAPPED_BYTES for stride in strides)
+            step = MAPPED_BYTES // strides[axis]
             for outer in np.ndindex(values.shape[:axis]):
                 for start in range(0, values.shape[axis], step):
                     piece = (*outer, slice(start, start + step))

@@ -65,8 +65,10 @@ def test_pillows_limit_neither_applies_nor_is_lost(tmp_path, monkeypatch):
     assert Image.MAX_IMAGE_PIXELS == 10
 
 
-@pytest.mark.parametrize("bands", [1, 2, 3, 4])
-def test_a_16_bit_png_mask_keeps_its_low_byte(tmp_path, bands):
-    ids = TRUTH * np.uint16(300)
-    (path := tmp_path / "a.png").write_bytes(imagecodecs.png_encode(np.dstack([ids] * bands)))
+@pytest.mark.parametrize("bands", [2, 3, 4])
+@pytest.mark.parametrize(("step", "widening"), [(1, 1), (300, 1), (1, 257)])
+def test_a_16_bit_png_mask_is_read_whole(tmp_path, bands, step, widening):
+    ids = TRUTH * np.uint16(step)
+    stored = np.dstack([ids * widening] * bands)
+    (path := tmp_path / "a.png").write_bytes(imagecodecs.png_encode(stored))
     assert_array_equal(read_mask(path), ids)

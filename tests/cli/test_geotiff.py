@@ -12,7 +12,7 @@ from rasterio.rpc import RPC
 
 from spcrf_cli.datasets.masks import read_mask
 from spcrf_cli.formats.tiff import open_tiff
-from tests.cli.helpers import refined, save, scene
+from tests.cli.helpers import contents, refine, refined, save, scene
 
 IMAGE, LOGITS, TRUTH = scene()
 BANDS = np.moveaxis(IMAGE, -1, 0)
@@ -114,6 +114,17 @@ def test_zero_is_a_class_even_if_tagged_as_nodata():
 def test_jpeg_band_by_band():
     geotiff("images/a.tif", BANDS, compress="jpeg", interleave="band", jpeg_quality=100).close()
     assert_array_equal(refined(name="a.tif"), TRUTH)
+
+
+def test_threads_read_as_one_does():
+    for seed in range(6):
+        image, logits, _ = scene(seed)
+        geotiff(f"images/{seed}.tif", np.moveaxis(image, -1, 0), compress="lzw").close()
+        geotiff(f"scores/{seed}.tif", logits, compress="zstd").close()
+    Path("scores/a.npy").unlink()
+    for jobs in "13":
+        refine("--jobs", jobs, output=jobs)
+    assert contents("1") == contents("3")
 
 
 def test_no_other_file_is_followed():

@@ -140,6 +140,11 @@ def test_a_grey_png_is_not_guessed_at():
     assert_array_equal(refined("--scores-are", "labels"), TRUTH)
 
 
+def test_a_one_bit_png_is_labels():
+    save("scores/a.png", ROUGH > 0)
+    assert_array_equal(refined(), TRUTH > 0)
+
+
 def test_a_colour_picture_is_no_scores():
     save("scores/a.png", IMAGE)
     assert "palette or grey" in refusal()

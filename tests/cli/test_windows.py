@@ -22,7 +22,7 @@ TIFF_LAYOUTS = {
 
 def assert_reads_like(stored, array, rng):
     assert (stored.shape, stored.dtype) == (array.shape, array.dtype)
-    indices = [..., 1, -1, (..., 2), (slice(None), slice(3, 3))]
+    indices = [..., np.s_[1, :, :], np.s_[-1, :, :], np.s_[:, :, 2], np.s_[:, 3:3, :]]
     for _ in range(20):
         bounds = (np.sort(rng.integers(0, size + 2, 2)) for size in array.shape)
         indices.append(tuple(slice(*ends, rng.choice([1, 1, 3])) for ends in bounds))
@@ -50,6 +50,15 @@ def test_tiff_windows(tmp_path, rng, monkeypatch, layout, patch_side):
     assert_reads_like(open_tiff(tmp_path / "a.tif").array, array, rng)
 
 
+@pytest.mark.parametrize("compression", ["zlib", "png"])
+def test_a_cut_last_tile_is_refused_before_any_decoder_pads_it(tmp_path, rng, compression):
+    array = rng.integers(0, 256, (40, 50), np.uint8)
+    tifffile.imwrite(path := tmp_path / "a.tif", array, tile=(16, 16), compression=compression)
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(InputError, match="cut short"):
+        open_tiff(path)
+
+
 def test_a_tiff_appended_page_by_page(tmp_path, rng):
     array = rng.random(SHAPE, np.float32)
     for page in array:
@@ -65,4 +74,4 @@ def test_a_cut_tiff_never_passes_for_a_smaller_one(tmp_path, rng, layout):
     for size in np.linspace(len(whole) // 3, len(whole) * 0.9, 6, dtype=int):
         path.write_bytes(whole[:size])
         with pytest.raises(InputError, match="cut short"):
-            open_tiff(path).array[:, 1:]
+            open_tiff(path).array[:, 1:, :]

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 import spcrf
 from spcrf_cli.datasets.masks import read_mask
-from spcrf_cli.report import overlay
+from spcrf_cli.report.pictures import overlay
 
 FOLDER = Path(__file__).parent
 TITLES = ("Image", "Network (simulated scores)", "After spcrf", "Truth")

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from spcrf._shared.checks import check_name
-from spcrf._shared.errors import InputError
 from spcrf._shared.typing import Doubles
 from spcrf.metrics.measures import Measure, Trimap, areas, contours, rims
 
@@ -68,8 +67,3 @@ BASIC_FIGURES = ("global", "average", "mean_iou", "trimap_iou")
 def find_figure(name: str) -> Figure:
     check_name("figure", name, FIGURES)
     return FIGURES[name]
-
-
-def check_mean_rule(mean_over: str) -> None:
-    if mean_over not in MEAN_RULES:
-        raise InputError(f"`mean_over=` must be {' or '.join(MEAN_RULES)}, not {mean_over!r}")

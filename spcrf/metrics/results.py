@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
+from spcrf._shared.checks import check_name
 from spcrf._shared.errors import InputError
 from spcrf._shared.typing import Doubles, Integers
-from spcrf.metrics.figures import FIGURES, check_mean_rule, find_figure
+from spcrf.metrics.figures import FIGURES, MEAN_RULES, find_figure
 from spcrf.metrics.measures import Measure, Trimap, areas
 from spcrf.metrics.scorer import Counts, Scorer
 
@@ -18,16 +19,27 @@ _RESAMPLES_AT_ONCE = 100
 _SHADES = 32  # so many ids, against two classes, are grey levels; so are twice as many spare ones
 
 
+def _figure(name: str, doc: str) -> float:
+    return cast(float, property(lambda self: self[name], doc=doc))
+
+
 class Evaluation:
     """The scores of a set of predictions, in percent, from counts pooled over all images.
 
     ``result["mean_iou"]`` gives any figure by its name in `spcrf.metrics.FIGURES`.
     """
 
+    global_accuracy = _figure("global", "The share of labelled pixels that are right.")
+    average_accuracy = _figure("average", "The same for each class, averaged.")
+    mean_iou = _figure("mean_iou", "Intersection over union, averaged over classes.")
+    trimap_iou = _figure("trimap_iou", "Mean IoU of the pixels less than 5 from a true boundary.")
+    boundary_iou = _figure("boundary_iou", "Mean IoU of rims that are 2% of the diagonal deep.")
+    boundary_f = _figure("boundary_f", "Mean F-score of contours, within 0.8% of the diagonal.")
+
     def __init__(
         self, scorer: Scorer, images: Iterable[Counts] = (), mean_over: str = "truth"
     ) -> None:
-        check_mean_rule(mean_over)
+        check_name("`mean_over=`", mean_over, MEAN_RULES)
         self.scorer = scorer
         self.mean_over = mean_over
         self.images: list[Counts] = []
@@ -66,36 +78,6 @@ class Evaluation:
     def __repr__(self) -> str:
         figures = ", ".join(f"{name}={self[name]:.2f}" for name in self.scorer.figures)
         return f"Evaluation({figures}, images={len(self.images)})"
-
-    @property
-    def global_accuracy(self) -> float:
-        """The share of labelled pixels that are right."""
-        return self["global"]
-
-    @property
-    def average_accuracy(self) -> float:
-        """The share of each class's pixels that are right, averaged over classes."""
-        return self["average"]
-
-    @property
-    def mean_iou(self) -> float:
-        """Intersection over union, averaged over classes."""
-        return self["mean_iou"]
-
-    @property
-    def trimap_iou(self) -> float:
-        """Mean IoU of the pixels less than 5 from a true boundary."""
-        return self["trimap_iou"]
-
-    @property
-    def boundary_iou(self) -> float:
-        """Mean IoU of the rims of each class, which are 2% of the diagonal deep."""
-        return self["boundary_iou"]
-
-    @property
-    def boundary_f(self) -> float:
-        """Mean F-score of each class's contours, matched within 0.8% of the diagonal."""
-        return self["boundary_f"]
 
     @property
     def trimap_curve(self) -> dict[int, float]:

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from spcrf._shared.arrays import size_text, slabs
-from spcrf._shared.checks import as_number
+from spcrf._shared.checks import as_number, check_name
 from spcrf._shared.errors import InputError
 from spcrf._shared.typing import FilePath
 from spcrf.metrics import FIGURES, Difference, Evaluation, Scorer, compare
-from spcrf.metrics.figures import check_mean_rule, find_figure
+from spcrf.metrics.figures import MEAN_RULES, find_figure
 from spcrf.parameters import Parameters
 from spcrf.refining import Setup
 from spcrf.tuning.search import Search
@@ -87,7 +87,7 @@ class Tuner:
 
     def __post_init__(self) -> None:
         find_figure(self.metric)
-        check_mean_rule(self.mean_over)
+        check_name("`mean_over=`", self.mean_over, MEAN_RULES)
         as_number(self.budget, "`budget=`", int, 1, MAX_BUDGET)
         start = self.setup.parameters
         if unknown := set(self.fixed) - set(start.values):

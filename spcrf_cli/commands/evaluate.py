@@ -28,7 +28,7 @@ log = logging.getLogger("spcrf")
 @click.option("--intervals", is_flag=True, help="Give a 95% interval for each change.")
 @click.option(
     "--trimap-widths",
-    type=options.Numbers(int),
+    type=options.integers,
     metavar="W,W,...",
     help="Also give trimap IoU at these widths, besides 5.",
 )

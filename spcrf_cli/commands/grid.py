@@ -11,9 +11,7 @@ import click
 from spcrf import InputError
 from spcrf.grid import GridCRF, KumarHebert
 from spcrf.grid.inference import INFERENCE
-from spcrf.grid.inputs import (
-    ExampleError,
-)
+from spcrf.grid.inputs import ExampleError
 from spcrf.grid.objectives import LOSSES
 from spcrf.grid.optimizers import OPTIMIZERS
 from spcrf.grid.storage import read_model, to_toml
@@ -52,10 +50,6 @@ def grid() -> None:
     """
 
 
-def _parse_scales(ctx: click.Context, param: click.Parameter, text: str) -> tuple[float, ...]:
-    return () if text == "none" else options.Numbers(float).convert(text, param, ctx)
-
-
 @grid.command(short_help="Train a model on images or arrays and their masks.")
 @click.argument("features", type=options.INPUT)
 @click.option("--truth", type=options.INPUT, required=True, help="Masks: 0/1, 0/255 or -1/+1.")
@@ -65,7 +59,7 @@ def _parse_scales(ctx: click.Context, param: click.Parameter, text: str) -> tupl
 @click.option(
     "--scales",
     default=",".join(f"{scale:g}" for scale in KumarHebert.scales),
-    callback=_parse_scales,
+    type=lambda text: () if text == "none" else options.numbers(float, text),
     metavar="S,...|none",
     show_default=True,
     help="Add each channel's local means at these sigmas, in pixels.",

@@ -6,13 +6,7 @@ from functools import partial
 import numpy as np
 
 from spcrf.grid import KumarHebert
-from spcrf.grid.inputs import (
-    TRAIN_ON_LESS,
-    as_mask,
-    bytes_per_pixel,
-    check_memory,
-    check_size,
-)
+from spcrf.grid.inputs import TRAIN_ON_LESS, as_mask, bytes_per_pixel, check_memory, check_size
 from spcrf.grid.model import STRIP_BYTES, GridModel
 from spcrf_cli.datasets.features import FeatureOptions, read_features
 from spcrf_cli.datasets.images import open_image

@@ -57,27 +57,47 @@ def number_option(name: str, kind: type, help: str) -> Decorator:
     return click.option(f"--{name.replace('_', '-')}", type=kind, metavar=metavar, help=help)
 
 
-class Numbers(click.ParamType):
-    """Numbers with commas between them, as a tuple."""
-
-    name = "numbers"
-
-    def __init__(self, kind: type) -> None:
-        self.kind = kind
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> tuple[Any, ...]:
-        try:
-            return tuple(map(self.kind, value.split(",")))
-        except ValueError:
-            self.fail(f"expected numbers with commas between them, not {value!r}", param, ctx)
+def numbers(kind: Callable[[str], float], text: str) -> tuple[float, ...]:
+    try:
+        return tuple(map(kind, text.split(",")))
+    except ValueError:
+        raise click.BadParameter(
+            f"expected numbers with commas between them, not {text!r}"
+        ) from None
 
 
-def _parse_shard(ctx: click.Context, param: click.Parameter, text: str | None) -> tuple[int, int]:
-    match = re.fullmatch(r"(\d+)/0*([1-9]\d*)", "1/1" if text is None else text)
+def integers(text: str) -> tuple[float, ...]:
+    return numbers(int, text)
+
+
+def _shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d+)/0*([1-9]\d*)", text)
     if not match or int(match[1]) > int(match[2]):
         raise click.BadParameter(f"expected I/N with I from 1 to N, such as 3/8, not {text!r}")
     index, count = map(int, match.groups())
     return (index - 1) % count, count  # so job arrays that count from 0 cover every shard too
+
+
+def _ranges(text: str) -> tuple[tuple[float, float], ...]:
+    ends = numbers(float, text)
+    if len(ends) % 2 or not all(map(float.__lt__, ends[::2], ends[1::2])):
+        raise click.BadParameter("expected LOW,HIGH, or one such pair after another for each band")
+    return tuple(zip(ends[::2], ends[1::2], strict=True))
+
+
+def _spacing(text: str) -> tuple[float, ...]:
+    with suppress(InputError):
+        relative_steps(steps := numbers(float, text))
+        return steps
+    raise click.BadParameter("expected a positive number for each axis, such as 2.5,1,1")
+
+
+def _void(text: str) -> Void:
+    if text.lower() in ("auto", "none"):
+        return "auto" if text.lower() == "auto" else None
+    if not re.fullmatch(r"-?\d+", text) or int(text) > LARGEST_ID:
+        raise click.BadParameter(f"expected an id up to {LARGEST_ID}, or none, not {text!r}")
+    return int(text)
 
 
 def _run_as_batch(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -93,10 +113,7 @@ def _run_as_batch(command: Callable[..., Any]) -> Callable[..., Any]:
 
 _BATCH = (
     click.option(
-        "--list",
-        "list_file",
-        type=INPUT_FILE,
-        help="Take only the names in this file, one a line.",
+        "--list", "list_file", type=INPUT_FILE, help="Take only the names in this file, one a line."
     ),
     click.option(
         "--suffix",
@@ -116,29 +133,13 @@ _BATCH = (
     click.option("--stamp", type=OUTPUT_FILE, help="Touch this file on full success, for Make."),
 )
 _SPREAD = (
-    click.option("--shard", metavar="I/N", callback=_parse_shard, help="Do only part I of N."),
+    click.option("--shard", metavar="I/N", type=_shard, default="1/1", help="Do only part I of N."),
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
 )
 
 # Both pass `batch`. When the command returns, they list its failures or touch the stamp.
 batch_options = stack(gather("batch", Batch, *_BATCH), _run_as_batch)
 cluster_batch_options = stack(gather("batch", Batch, *_BATCH, *_SPREAD), _run_as_batch)
-
-
-def _parse_ranges(ctx: click.Context, param: click.Parameter, numbers: Any) -> Any:
-    if numbers and (len(numbers) % 2 or not all(map(float.__lt__, numbers[::2], numbers[1::2]))):
-        raise click.BadParameter("expected LOW,HIGH, or one such pair after another for each band")
-    return numbers and tuple(zip(numbers[::2], numbers[1::2], strict=True))
-
-
-def _check_spacing(ctx: click.Context, param: click.Parameter, numbers: Any) -> Any:
-    try:
-        relative_steps(numbers)
-    except InputError:
-        raise click.BadParameter(
-            "expected a positive number for each axis, such as 2.5,1,1"
-        ) from None
-    return numbers
 
 
 mask_format_option = click.option(
@@ -163,21 +164,17 @@ with_image_options = gather(
     ImageOptions,
     click.option(
         "--value-range",
-        type=Numbers(float),
+        type=_ranges,
         metavar="LOW,HIGH",
-        callback=_parse_ranges,
         help="The image values that count as 0 and 255.  [default: 8-bit values stay; others "
         "are stretched]",
     ),
-    click.option(
-        "--bands", type=Numbers(int), metavar="I,J,...", help="Use only these bands, from 0."
-    ),
+    click.option("--bands", type=integers, metavar="I,J,...", help="Use only these bands, from 0."),
     nodata_and_exif_options,
     click.option(
         "--spacing",
-        type=Numbers(float),
+        type=_spacing,
         metavar="Z,Y,X",
-        callback=_check_spacing,
         help="Read volumes, whose voxels have this size.",
     ),
 )
@@ -242,15 +239,6 @@ with_model_options = stack(
 )
 
 
-def _parse_void(ctx: click.Context, param: click.Parameter, text: str | None) -> Void:
-    if text is None or text.lower() == "none":
-        return "auto" if text is None else None
-    with suppress(ValueError):
-        if int(text) <= LARGEST_ID:
-            return int(text)
-    raise click.BadParameter(f"expected an id up to {LARGEST_ID}, or none, not {text!r}")
-
-
 # Passes `truth`.
 with_truth = gather(
     "truth",
@@ -259,7 +247,8 @@ with_truth = gather(
     click.option(
         "--void",
         metavar="N|none",
-        callback=_parse_void,
+        type=_void,
+        default="auto",
         help="The id of unlabelled pixels.  [default: 255, unless masks hold only 0 and 255]",
     ),
     click.option(

@@ -17,6 +17,7 @@ from spcrf_cli.datasets.inputs import LAYER, Reader, sources
 from spcrf_cli.datasets.masks import check_mask_format, mask_file
 from spcrf_cli.datasets.pairing import Pair
 from spcrf_cli.datasets.scores import ScoreFileOptions
+from spcrf_cli.report.pictures import overlay
 from spcrf_cli.running.batch import Batch, Products
 from spcrf_cli.running.memory import reserve, zeros
 from spcrf_cli.running.records import Content
@@ -115,8 +116,6 @@ class _Job:
             if self.probabilities:
                 products["probabilities"] = result.probabilities, ".npy"
             if self.overlays:
-                from spcrf_cli.report import overlay
-
                 picture = overlay(colors.values, result.labels, result.valid)
                 products["overlay"] = encode_image(picture)
         return products

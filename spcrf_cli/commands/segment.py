@@ -11,11 +11,7 @@ import click
 import spcrf
 from spcrf.superpixels import METHODS, SETTINGS, check_size, resolve_settings
 from spcrf_cli.commands import options
-from spcrf_cli.datasets.images import (
-    ImageOptions,
-    encode_image,
-    open_image,
-)
+from spcrf_cli.datasets.images import ImageOptions, encode_image, open_image
 from spcrf_cli.datasets.pairing import Pair, Source
 from spcrf_cli.formats import Use, extensions
 from spcrf_cli.formats.raster import UPRIGHT

@@ -14,11 +14,7 @@ from spcrf.refining import peak_bytes, unrefined_labels
 from spcrf.scores import Decision, Scores
 from spcrf.scores.deciding import WITNESSES
 from spcrf.scores.kinds import scan
-from spcrf_cli.datasets.scores import (
-    ScoreFileOptions,
-    decide,
-    open_scores,
-)
+from spcrf_cli.datasets.scores import ScoreFileOptions, decide, open_scores
 from spcrf_cli.datasets.truth import TruthFolder, readable
 from spcrf_cli.formats import Use, format_of
 from spcrf_cli.running.memory import reserve

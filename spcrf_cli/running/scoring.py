@@ -13,11 +13,7 @@ from spcrf.metrics import Counts, Evaluation, Scorer
 from spcrf.metrics.labels import LARGEST_ID
 from spcrf_cli.datasets.images import ImageOptions, open_image
 from spcrf_cli.datasets.pairing import Pair, Source
-from spcrf_cli.datasets.predictions import (
-    MaskFolder,
-    Predictions,
-    open_predictions,
-)
+from spcrf_cli.datasets.predictions import MaskFolder, Predictions, open_predictions
 from spcrf_cli.datasets.scores import ScoreFileOptions
 from spcrf_cli.datasets.truth import TruthFolder
 from spcrf_cli.errors import describe, naming

@@ -6,7 +6,7 @@ from PIL import Image
 from spcrf import InputError
 from spcrf_cli.datasets.masks import mask_file, read_mask
 from spcrf_cli.formats.palette import PALETTE
-from spcrf_cli.report import overlay
+from spcrf_cli.report.pictures import overlay
 
 IDS = np.array([[0, 1, 2], [2, 1, 0]], np.uint8).repeat(2, axis=0).repeat(2, axis=1)
 COLORS = np.array([[10, 20, 30], [128, 128, 128], [200, 0, 0]], np.uint8)

@@ -79,6 +79,9 @@ def image_shape(image: ImageLike | Colors, ndim: int = 2) -> Shape:
     """Return the size that `as_colors` will find, without moving a tensor from its device."""
     if isinstance(image, Colors):
         return image.shape
+    size = getattr(image, "size", None)
+    if ndim == 2 and hasattr(image, "getbands") and size and all(size):
+        return size[::-1]  # Pillow would copy its pixels to show their shape.
     outline = np.broadcast_to(0, inspect_array(image, "the image").shape)
     return _bands_last(outline, ndim, is_known=False).shape[:-1]
 

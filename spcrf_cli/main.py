@@ -52,9 +52,9 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly
-        except (spcrf.InputError, OSError) as error:
+        except (spcrf.InputError, OSError, MemoryError) as error:
             click.echo(f"Error: {describe(error)}", err=True)
-            ctx.exit(1 if isinstance(error, OSError) else 2)
+            ctx.exit(2 if isinstance(error, spcrf.InputError) else 1)
 
 
 def _log_to_stderr(ctx: click.Context) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import TypeVar
 
-from spcrf._shared.errors import InputError, OpenQuestion
+from spcrf._shared.errors import OpenQuestion
 from spcrf.scores.options import Decision
 from spcrf.scores.reading import Scores
 
@@ -27,7 +27,7 @@ def witnesses(read: Callable[[Item], Result], items: Sequence[Item]) -> Iterator
             yield read(item)
         except OpenQuestion as question:
             questions.append(question)
-        except InputError:
+        except Exception:
             continue  # the batch reports it
     if 0 < len(questions) == len(candidates):
         raise questions[0]

@@ -14,7 +14,7 @@ from spcrf_cli.datasets.truth import TruthFolder
 from spcrf_cli.report import tables
 from spcrf_cli.report.comparison import REPORT_WIDTHS
 from spcrf_cli.running.batch import Batch
-from spcrf_cli.running.records import Output
+from spcrf_cli.running.outputs import Output
 from spcrf_cli.running.scoring import Scoring
 
 log = logging.getLogger("spcrf")

@@ -24,7 +24,7 @@ from spcrf_cli.datasets.features import FeatureOptions
 from spcrf_cli.datasets.pairing import Source
 from spcrf_cli.formats import Use, extensions
 from spcrf_cli.running.batch import Batch
-from spcrf_cli.running.records import Output
+from spcrf_cli.running.outputs import Output
 
 log = logging.getLogger("spcrf")
 

@@ -9,7 +9,7 @@ import click
 import numpy as np
 
 from spcrf.grid import demos
-from spcrf_cli.running.records import Output
+from spcrf_cli.running.outputs import Output
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -13,7 +13,8 @@ from spcrf_cli.datasets.images import open_image
 from spcrf_cli.datasets.masks import mask_file, read_mask
 from spcrf_cli.datasets.pairing import Pair
 from spcrf_cli.errors import naming
-from spcrf_cli.running.batch import Batch, Products
+from spcrf_cli.running.batch import Batch
+from spcrf_cli.running.making import Products
 from spcrf_cli.running.memory import reserve
 
 BYTES_PER_VALUE = 24

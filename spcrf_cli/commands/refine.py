@@ -18,9 +18,10 @@ from spcrf_cli.datasets.masks import check_mask_format, mask_file
 from spcrf_cli.datasets.pairing import Pair
 from spcrf_cli.datasets.scores import ScoreFileOptions
 from spcrf_cli.report.pictures import overlay
-from spcrf_cli.running.batch import Batch, Products
+from spcrf_cli.running.batch import Batch
+from spcrf_cli.running.making import Products
 from spcrf_cli.running.memory import reserve, zeros
-from spcrf_cli.running.records import Content
+from spcrf_cli.running.outputs import Content
 
 
 @click.command()

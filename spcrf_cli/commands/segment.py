@@ -15,7 +15,8 @@ from spcrf_cli.datasets.images import ImageOptions, encode_image, open_image
 from spcrf_cli.datasets.pairing import Pair, Source
 from spcrf_cli.formats import Use, extensions
 from spcrf_cli.formats.raster import UPRIGHT
-from spcrf_cli.running.batch import Batch, Products
+from spcrf_cli.running.batch import Batch
+from spcrf_cli.running.making import Products
 from spcrf_cli.running.memory import reserve
 
 # Mean shift works in strips; the other methods hold the whole image many times over.

@@ -22,7 +22,7 @@ from spcrf_cli.datasets.truth import TruthFolder
 from spcrf_cli.report.tables import tuning_as_text
 from spcrf_cli.running import memory
 from spcrf_cli.running.batch import Batch
-from spcrf_cli.running.records import Output
+from spcrf_cli.running.outputs import Output
 
 log = logging.getLogger("spcrf")
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from spcrf import InputError
-from spcrf_cli.errors import FileError, reading
+from spcrf_cli.errors import FileError, describe, reading
 from spcrf_cli.formats.text import longest_ending, read_text
 
 log = logging.getLogger("spcrf")
@@ -35,9 +35,10 @@ class Source(NamedTuple):
     extensions: Collection[str]
     role: str
 
-    def items(self, exclude: Collection[Path]) -> Iterator[Item]:
-        root = self.root
-        for path in [root] if root.is_file() else _walk(root, {each.resolve() for each in exclude}):
+    def items(self, exclude: Collection[Path], errors: list[OSError]) -> Iterator[Item]:
+        """Yield the items, and add to `errors` for each folder that cannot be listed."""
+        root, skipped = self.root, {Path(os.path.realpath(each)) for each in exclude}
+        for path in [root] if root.is_file() else _walk(root, skipped, errors):
             name = "/".join(path.parts[len(root.parts) :]) or path.name
             if extension := longest_ending(name.lower(), self.extensions):
                 yield Item(self.role, name[: -len(extension)], path)
@@ -85,7 +86,8 @@ def pair_files(
     """
     # One source may lie inside another.
     exclude = [*exclude, *(source.root for source in sources if source.root.is_dir())]
-    found = [_find(source, exclude) for source in sources]
+    errors: list[OSError] = []  # in the other sources, they show as missing files
+    found = [_find(source, exclude, errors if source is sources[0] else []) for source in sources]
     found = [_without(suffixes, files) or files for files in found]
     single = [s.root.is_file() and len(files) == 1 for s, files in zip(sources, found, strict=True)]
     for index in range(1, len(sources)):
@@ -110,7 +112,12 @@ def pair_files(
                 log.info(f"No name matches: {source.root} has {min(files)}, not {min(wanted)}")
             elif spare := len(files.keys() - wanted):
                 log.info(f"Left out {spare} of the {len(files)} files in {source.root}: no match")
-    return [_pair(stem, sources, found) for stem in sorted(wanted)]
+    unlisted = [
+        Pair(Path(error.filename).name, problem=describe(error))
+        for error in errors
+        if stems is None
+    ]
+    return [_pair(stem, sources, found) for stem in sorted(wanted)] + unlisted
 
 
 def read_list(path: Path) -> list[str]:
@@ -122,9 +129,9 @@ def read_list(path: Path) -> list[str]:
     return entries
 
 
-def _find(source: Source, exclude: Collection[Path]) -> Items:
+def _find(source: Source, exclude: Collection[Path], errors: list[OSError]) -> Items:
     files: Items = {}
-    for item in source.items(exclude):
+    for item in source.items(exclude, errors):
         files.setdefault(_normalize(item.name), []).append(item)
     if not files:
         expected = ", ".join(sorted(source.extensions))
@@ -132,16 +139,25 @@ def _find(source: Source, exclude: Collection[Path]) -> Items:
     return files
 
 
-def _walk(folder: Path, skipped: set[Path]) -> Iterator[Path]:
+def _walk(folder: Path, skipped: set[Path], errors: list[OSError]) -> Iterator[Path]:
     """Yield the visible files. Links are followed, except back to a folder above."""
     here = folder.resolve()
     skipped = skipped | {here}
-    with os.scandir(folder) as entries:
-        visible = [(e.name, e.is_dir()) for e in entries if not e.name.startswith(".")]
+    try:
+        with os.scandir(folder) as entries:
+            # An entry's own `is_dir` raises for a link that loops or leads where we may not look.
+            visible = [
+                (e.name, os.path.isdir(e) if e.is_symlink() else e.is_dir())  # noqa: PTH112
+                for e in entries
+                if not e.name.startswith(".")
+            ]
+    except OSError as error:
+        errors.append(error)
+        return
     for name, is_folder in visible:
         path = folder / name
         if is_folder and path.resolve() not in skipped:
-            yield from _walk(path, skipped)
+            yield from _walk(path, skipped, errors)
         elif not is_folder and here / name not in skipped:
             yield path
 

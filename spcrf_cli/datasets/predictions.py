@@ -60,7 +60,7 @@ def open_predictions(
     witnesses = files[:: len(files) // WITNESSES or 1]
     votes = []
     for path, truth_path in witnesses:
-        with suppress(spcrf.InputError):
+        with suppress(spcrf.InputError, MemoryError):
             votes.append(_is_scores(path, truth_path, truth, options))
     # Where no file can be read, the reader of scores has the more helpful errors for arrays.
     if not any(votes or [Use.ARRAY in format_of(files[0][0]).uses]):

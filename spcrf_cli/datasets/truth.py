@@ -69,5 +69,5 @@ class TruthFolder:
 def readable(read: Callable[[Path], Integers], paths: Iterable[Path]) -> Iterator[Integers]:
     """Yield the masks that can be read, for a decision. The batch itself reports the others."""
     for path in paths:
-        with suppress(InputError):
+        with suppress(InputError, MemoryError):
             yield read(path)

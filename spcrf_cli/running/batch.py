@@ -4,8 +4,8 @@ import logging
 import sys
 import threading
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext, suppress
-from dataclasses import dataclass, field, replace
+from contextlib import AbstractContextManager, closing, nullcontext
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -15,14 +15,15 @@ import click
 from spcrf import InputError
 from spcrf_cli.datasets.pairing import Pair, Source, pair_files, read_list
 from spcrf_cli.errors import DiskFull, FileError, describe
-from spcrf_cli.running.guard import check_folders, inputs_in
-from spcrf_cli.running.records import Content, Output, identify, recipe, sweep
+from spcrf_cli.running.guard import check_folders
+from spcrf_cli.running.making import Maker, Products, mark_stale
+from spcrf_cli.running.outputs import Output
+from spcrf_cli.running.recipes import Recipe
 from spcrf_cli.running.workers import CAN_FORK, run_in_forks, run_in_threads
 
 log = logging.getLogger("spcrf")
 
 T = TypeVar("T")
-Products = Mapping[str, tuple[Content, str]]  # for each role, the content and its extension
 
 
 class Failure(NamedTuple):
@@ -99,7 +100,7 @@ class Batch:
         function: Callable[[Pair, int], Products],
         pairs: Sequence[Pair],
         folders: Mapping[str, Path],
-        settings: Mapping[str, Any],
+        settings: Mapping[str, object],
         shared_inputs: Sequence[Path] = (),
     ) -> None:
         """Write whatever is missing or out of date in this shard.
@@ -109,25 +110,21 @@ class Batch:
         """
         index, count = self.shard
         pairs = pairs[index::count]
-        maker = _Maker(
-            function,
-            {role: self._shared(folder) for role, folder in folders.items()},
-            recipe(shared_inputs, settings),
-            self.overwrite,
-        )
-        due = [pair for pair in pairs if not maker.is_current(pair)]
-        outputs = [output for pair in due for output in maker.outputs(pair)]
-        sweep(outputs)
-        protected = inputs_in(output.place for output in outputs)
-        maker = replace(maker, inputs={place: names for place, names in protected.items() if names})
+        shared = {role: self._shared(folder) for role, folder in folders.items()}
+        maker = Maker(function, shared, Recipe.of(settings, shared_inputs), self.overwrite)
+        due = {pair: outputs for pair in pairs if (outputs := maker.due(pair))}
+        maker = maker.prepared([output for outputs in due.values() for output in outputs])
+        marked = {output for outputs in due.values() for output in outputs if mark_stale(output)}
         threads = 1 if self.scheduler else max(1, self.cores // max(1, len(due)))
-        made = {pair.stem for pair, _ in self.map(partial(maker.make, threads=threads), due)}
-        call_is_sound = bool(made) or len(due) < len(pairs)
-        for pair in due:
-            if pair.stem not in made:
-                maker.retire(pair, call_is_sound and not pair.problem)
+        made = {pair for pair, _ in self.map(partial(maker.make, threads=threads), list(due))}
+        failed = [(pair, output) for pair in due if pair not in made for output in due[pair]]
+        call_is_sound = bool(made) or len(due) < len(pairs) or count > 1  # other shards may succeed
+        for pair, output in failed:
+            if output in marked:
+                maker.unmark(pair, output, call_is_sound)
         places = ", ".join(map(str, folders.values()))
         log.info(f"{len(made)} written, {len(pairs) - len(due)} up to date, in {places}")
+        _report_older([output for _, output in failed])
 
     def progress(self, total: int | None, unit: str = "file") -> AbstractContextManager[Any]:
         """Return a context that gives a tqdm bar on a terminal, and None elsewhere."""
@@ -170,50 +167,14 @@ class Batch:
         return run(attempts, min(self.cores, count))
 
 
-@dataclass(frozen=True)
-class _Maker:
-    function: Callable[[Pair, int], Products]
-    folders: Mapping[str, Path]
-    shared: Mapping[str, Any]
-    overwrite: bool
-    inputs: Mapping[Path, frozenset[str]] = field(default_factory=dict)
-
-    def outputs(self, pair: Pair) -> list[Output]:
-        outputs = (Output(folder, pair.spelling, role) for role, folder in self.folders.items())
-        return [replace(each, inputs=self.inputs.get(each.place, frozenset())) for each in outputs]
-
-    def _recipe(self, pair: Pair) -> dict[str, Any]:
-        return {**self.shared, "inputs": [*map(identify, pair.paths), *self.shared["inputs"]]}
-
-    def is_current(self, pair: Pair) -> bool:
-        try:
-            wanted = self._recipe(pair)
-            return all(output.is_current(wanted) for output in self.outputs(pair))
-        except OSError:  # `make` will meet it again, and report it
-            return False
-
-    def make(self, pair: Pair, threads: int) -> None:
-        wanted = self._recipe(pair)
-        for output in self.outputs(pair):
-            if not output.is_current(wanted):
-                output.check_writable()
-        products = self.function(pair, threads)
-        for output in self.outputs(pair):
-            content, extension = products[output.role]
-            if not output.is_current(wanted):
-                output.write(content, extension, wanted, overwrite=self.overwrite)
-
-    def retire(self, pair: Pair, call_is_sound: bool) -> None:
-        """Delete the older results of a pair that failed, lest they pass for new ones.
-
-        A call that fails on every file is more likely mistyped, and must not wipe out the folder.
-        """
-        for output in self.outputs(pair):
-            with suppress(FileError, OSError):
-                if output.has_outlived_inputs() or (
-                    call_is_sound and not output.is_current(self._recipe(pair))
-                ):
-                    output.discard()
+def _report_older(outputs: Sequence[Output]) -> None:
+    """Say what lies where the failed files' results should."""
+    records = [output.record() for output in outputs]
+    if stale := [path for record in records for path in record.stale_paths()]:
+        names = ", ".join(map(str, stale[:5])) + ", ..." * (len(stale) > 5)
+        log.warning(f"{len(stale)} stale from an earlier run, which evaluate refuses: {names}")
+    if kept := sum(len(record.own_files()) for record in records) - len(stale):
+        log.info(f"{kept} from an earlier run, kept as they were")
 
 
 def _attempt(function: Callable[[Pair], T], pair: Pair) -> T | Failure:

@@ -50,7 +50,7 @@ def _inputs() -> Iterator[Path]:
     outputs = list(_given(exists=False, file_okay=False))
     for root in _given(exists=True):
         yield root
-        yield from (item.path for item in Source(root, extensions(Use.ANY), "").items(outputs))
+        yield from (item.path for item in Source(root, extensions(Use.ANY), "").items(outputs, []))
 
 
 def _listing(folder: Path) -> Iterator[Path]:

@@ -20,7 +20,7 @@ from spcrf_cli.errors import describe, naming
 from spcrf_cli.formats import Use, extensions
 from spcrf_cli.report.comparison import Comparison, Example
 from spcrf_cli.running.batch import Batch
-from spcrf_cli.running.records import byproducts
+from spcrf_cli.running.records import byproducts, stale_among
 
 log = logging.getLogger("spcrf")
 
@@ -44,6 +44,11 @@ class Scoring:
             Source(root, extensions(Use.MASK | Use.SCORES), "mask or scores") for root in roots
         ]
         self._pairs = self._pair()
+        batch.failures += [
+            f"{path}: it is stale, since the run that was to replace it failed or was stopped; "
+            "run that again, or leave the file out with --list"
+            for path in stale_among([path for pair in self._pairs for path in pair.paths[:-1]])
+        ]
         batch.check()
 
         *predicted, true = zip(*(pair.paths for pair in self._pairs), strict=True)

@@ -1,15 +1,18 @@
 """Resuming, failing and sharing out a batch."""
 
 import errno
+import json
 import os
+import shutil
 import unicodedata
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from spcrf_cli.datasets.inputs import Reader
 from spcrf_cli.datasets.pairing import Pair
-from spcrf_cli.running import records
+from spcrf_cli.running import outputs
 from spcrf_cli.running.batch import Batch
 from spcrf_cli.running.workers import CAN_FORK
 from tests.cli.helpers import contents, refine, refusal, run, save, save_scenes, scene
@@ -18,6 +21,11 @@ from tests.cli.helpers import contents, refine, refusal, run, save, save_scenes,
 @pytest.fixture(autouse=True)
 def _files(workdir):
     save_scenes(5)
+
+
+def stale(folder="out"):
+    records = sorted(Path(folder, ".spcrf").glob("*.json"))
+    return "".join(path.name[0] for path in records if json.loads(path.read_bytes())["stale"])
 
 
 def test_results_do_not_depend_on_jobs():
@@ -52,18 +60,20 @@ def test_a_further_output_leaves_the_masks_alone():
     assert Path("out/0.png").stat().st_ino == before
 
 
-def test_failures_come_last_stop_nothing_and_leave_no_stale_mask():
+def test_failures_come_last_stop_nothing_and_delete_nothing():
     refine()
     Path("scores/1.npy").write_bytes(b"")
     save("scores/2.npy", np.zeros((3, 30, 10)))
     save("scores/lone.npy", scene()[1])
     Path("out/4.png").unlink()
-    *_, lone, empty, misfit, count = refine("--stamp", "done", status=1).splitlines()
+    *_, older, lone, empty, misfit, count = refine("--stamp", "done", status=1).splitlines()
     assert lone.startswith("Error: scores/lone.npy: no image")
     assert empty.startswith("Error: scores/1.npy: the file is empty")
     assert misfit.startswith("Error: scores/2.npy: ")
     assert count == "3 failed"
-    assert sorted(contents("out")) == ["0.png", "3.png", "4.png"]
+    assert older.startswith("2 stale")
+    assert older.endswith(f"{Path('out/1.png')}, {Path('out/2.png')}")
+    assert (len(contents("out")), stale()) == (5, "12")
     assert not Path("done").exists()
 
 
@@ -102,7 +112,7 @@ def test_a_full_disk_ends_the_batch_and_the_next_run_finishes(monkeypatch, recwa
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     with monkeypatch.context() as patch:
-        patch.setattr(records, "_save", fill_up)
+        patch.setattr(outputs, "_save", fill_up)
         assert "0.png: cannot be written (No space left" in refusal("-j", jobs)
     assert not contents("out")
     assert not recwarn
@@ -150,28 +160,113 @@ def test_a_mask_given_as_input_survives(mask_format):
     assert contents("out") == before
 
 
-def test_a_mistyped_call_keeps_all_results_but_those_of_changed_inputs():
+def test_a_mistyped_call_leaves_only_the_results_of_changed_inputs_stale():
     refine()
+    before = contents("out")
     save("scores/1.npy", scene(9)[1])
-    refine("--bands", 7, status=1)
-    assert sorted(contents("out")) == ["0.png", "2.png", "3.png", "4.png"]
+    assert "4 from an earlier run, kept" in refine("--bands", 7, status=1)
+    assert (contents("out"), stale()) == (before, "1")
     assert "4 up to date" in refine()
+    assert not stale()
 
 
-def test_a_setting_that_one_file_cannot_take_leaves_no_stale_mask():
+def test_evaluate_refuses_a_stale_mask_until_its_settings_return():
     save("images/1.png", scene()[0][..., 0])
     refine()
+    shutil.copytree("out", "truth")
     refine("--bands", 2, status=1)
-    assert "1.png" not in contents("out")
+    refine("--bands", 7, status=1)  # a mistyped call clears no mark
+    assert stale() == "1"
+    for prediction in "out", "out/1.png":
+        assert "1.png: it is stale" in run("evaluate", prediction, "--truth=truth", status=1)
+    assert "4 written, 1 up to date" in refine()
+    assert not stale()
 
 
-def test_changed_scores_that_cannot_be_paired_leave_no_stale_mask():
+def test_a_mask_corrected_since_is_not_stale():
+    refine()
+    Path("scores/1.npy").write_bytes(b"")
+    refine(status=1)
+    save("out/1.png", scene()[2])
+    assert "stale" not in refine(status=1)
+
+
+def test_a_run_that_is_stopped_leaves_the_rest_stale(monkeypatch):
+    def stop_at_2(path, content, save=outputs._save):
+        if path.name.startswith("2"):
+            raise KeyboardInterrupt
+        save(path, content)
+
+    refine()
+    monkeypatch.setattr(outputs, "_save", stop_at_2)
+    refine("--iterations", 1, "-j", 1, status=1)
+    assert (len(contents("out")), stale()) == (5, "234")
+
+
+def test_of_files_that_cannot_be_paired_the_changed_ones_leave_a_stale_mask():
     refine()
     save("scores/0.npy", scene(9)[1])
     for stem in "01":
         save(f"images/{stem}.bmp", scene()[0])
     refine(status=1)
-    assert sorted(contents("out")) == ["1.png", "2.png", "3.png", "4.png"]
+    assert (len(contents("out")), stale()) == (5, "0")
+
+
+@pytest.mark.parametrize("change", ["move", "copy", "chmod", "save again"])
+def test_a_project_stays_up_to_date_wherever_it_goes(change, monkeypatch, tmp_path_factory):
+    refine("--probabilities", "p")
+    before, new = contents("."), tmp_path_factory.mktemp("elsewhere") / "project"
+    if change == "move":
+        monkeypatch.chdir(Path.cwd().rename(new))
+    elif change == "copy":
+        monkeypatch.chdir(shutil.copytree(".", new, copy_function=shutil.copy))
+    for path in map(Path, before):
+        if change == "chmod":
+            path.chmod(0o664)
+        elif change == "save again":
+            path.write_bytes(path.read_bytes())
+    refine("--bands", 7, status=1)
+    assert (contents("."), stale()) == (before, "")
+    assert "0 written, 5 up to date" in refine("--probabilities", "p")
+    assert str(Path.cwd()) not in Path("out/.spcrf/0.mask.json").read_text()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs links and pipes")
+def test_no_bad_link_or_file_ends_a_batch():
+    Path("scores/self").symlink_to("self")
+    Path("images/up").symlink_to("..")
+    Path("scores/0.npy").unlink()
+    Path("scores/0.npy").symlink_to("0.npy")
+    Path("images/1.png").unlink()
+    Path("images/1.png").symlink_to("gone.png")
+    Path("scores/2.npy").unlink()
+    os.mkfifo("scores/2.npy")
+    Path("out/3.png").mkdir(parents=True)
+    assert "4 failed" in refine("--overwrite", status=1)
+    assert list(contents("out")) == ["4.png"]
+
+
+def test_a_folder_that_cannot_be_listed_is_one_failure(monkeypatch):
+    def scandir(path, scan=os.scandir):
+        if Path(path).name == "private":
+            raise PermissionError(errno.EACCES, "Permission denied", str(path))
+        return scan(path)
+
+    Path("scores/private").mkdir()
+    monkeypatch.setattr(os, "scandir", scandir)
+    assert "private: Permission denied" in refine(status=1)
+    assert len(contents("out")) == 5
+
+
+def test_a_file_that_exhausts_the_memory_is_one_failure(monkeypatch):
+    def open_pair(reader, pair, open_pair=Reader.open):
+        if pair.stem == "0":
+            raise MemoryError
+        return open_pair(reader, pair)
+
+    monkeypatch.setattr(Reader, "open", open_pair)
+    assert "0.npy: out of memory" in refine(status=1)
+    assert len(contents("out")) == 4
 
 
 def test_the_output_is_a_folder_and_not_a_file():

@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from spcrf import InputError
 from spcrf_cli.commands.options import INPUT, OUTPUT_FILE
-from spcrf_cli.running.records import Output
+from spcrf_cli.running.outputs import Output
 from tests.cli.helpers import contents, refine, run, save, save_scenes, scene
 
 

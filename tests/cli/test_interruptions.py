@@ -32,7 +32,7 @@ def test_twenty_kills_end_in_the_masks_of_an_unbroken_run(rng):
     for kill in range(20):  # Alternate settings, so that each run has older files to replace.
         options = *variants[kill % 2], "out"
         arguments = ["refine", "images", "scores", "-o", "out", "-q", "-j", "2", *options]
-        watched = Path(f"out/.spcrf/{sorted(map(str, range(12)))[rng.integers(6)]}.mask.json")
+        watched = Path(f"out/{sorted(map(str, range(12)))[rng.integers(6)]}.npy")
         before = watched.exists() and watched.read_bytes()
         # A fork has the kernels loaded already, so the kill lands in the work, not the start-up.
         process = multiprocessing.get_context("fork").Process(target=cli, args=[arguments])

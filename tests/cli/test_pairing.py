@@ -40,7 +40,7 @@ def test_an_extension_of_two_parts(pair):
 
 def test_one_file_may_hold_the_items_of_many_pairs(pair, tmp_path):
     class Catalogue(Source):
-        def items(self, exclude):
+        def items(self, exclude, errors):
             return [Item(self.role, name, self.root) for name in self.root.read_text().split()]
 
     pair([], ["a.jpg", "b.jpg", "../scores/a.npy"])

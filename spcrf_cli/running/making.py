@@ -1,0 +1,68 @@
+"""Bring a pair's outputs up to date. Those that a failure leaves behind are kept, as stale."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from spcrf_cli.datasets.pairing import Pair
+from spcrf_cli.running.guard import inputs_in
+from spcrf_cli.running.outputs import Content, Output, sweep
+from spcrf_cli.running.recipes import Recipe
+
+Products = Mapping[str, tuple[Content, str]]  # for each role, the content and its extension
+
+
+@dataclass(frozen=True)
+class Maker:
+    """`function` takes a pair and a number of threads. `shared` is the recipe without the pair."""
+
+    function: Callable[[Pair, int], Products]
+    folders: Mapping[str, Path]
+    shared: Recipe
+    overwrite: bool
+    inputs: Mapping[Path, frozenset[str]] = field(default_factory=dict)
+
+    def due(self, pair: Pair, recipe: Recipe | None = None) -> list[Output]:
+        """Return the pair's outputs that are missing or out of date."""
+        recipe = recipe or self.shared.with_inputs(pair.paths)
+        outputs = (Output(folder, pair.spelling, role) for role, folder in self.folders.items())
+        return [output for output in outputs if pair.problem or not output.record().confirm(recipe)]
+
+    def prepared(self, outputs: Sequence[Output]) -> "Maker":
+        """Return a maker that knows which files in the places of these outputs are inputs."""
+        sweep(outputs)
+        inputs = inputs_in(output.place for output in outputs)
+        return replace(self, inputs={place: names for place, names in inputs.items() if names})
+
+    def make(self, pair: Pair, threads: int) -> None:
+        recipe = self.shared.with_inputs(pair.paths)
+        outputs = self.due(pair, recipe)
+        for output in outputs:
+            output.check_writable()
+        recipe.read_inputs()
+        products = self.function(pair, threads)
+        for output in outputs:
+            guarded = replace(output, inputs=self.inputs.get(output.place, frozenset()))
+            guarded.write(*products[output.role], recipe, overwrite=self.overwrite)
+
+    def unmark(self, pair: Pair, output: Output, call_is_sound: bool) -> None:
+        """Take back the mark on an older result, if the failure says nothing against it.
+
+        A call that fails on every file is more likely mistyped, and leaves a folder as it was.
+        """
+        record, recipe = output.record(), self.shared.with_inputs(pair.paths)
+        if not record.recipe:
+            return
+        if call_is_sound and not (pair.problem and recipe.has_settings_of(record.recipe)):
+            return
+        if recipe.has_inputs_of(record.recipe) or not record.has_outlived_inputs():
+            record.mark(stale=False)
+
+
+def mark_stale(output: Output) -> bool:
+    """Mark an older result as stale before the work, which may be killed. Tell if that is news."""
+    record = output.record()
+    is_news = bool(record.files) and not record.stale
+    if is_news:
+        record.mark(stale=True)
+    return is_news

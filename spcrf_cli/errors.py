@@ -46,7 +46,7 @@ def as_options(text: str) -> str:
 
 def _as_option(keyword: re.Match[str]) -> str:
     name, value, others = keyword.groups()
-    value = "" if value == "True" else re.sub(r"""["'()\[\] ]""", "", value)
+    value = {"True": "", "None": "none"}.get(value, re.sub(r"""["'()\[\] ]""", "", value))
     return f"--{name.replace('_', '-')} {value}".rstrip() + others.replace('"', "")
 
 

@@ -2,12 +2,13 @@
 
 import itertools
 import numbers
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal, Protocol
 
 from spcrf._shared.errors import InputError
 from spcrf._shared.typing import ImageLike, Integers
 from spcrf.metrics.figures import BASIC_FIGURES
+from spcrf.metrics.label_maps import LabelMapSource
 from spcrf.metrics.labels import as_labels, from_two_tone, is_two_tone, void_for
 from spcrf.metrics.results import Evaluation
 from spcrf.metrics.scorer import Scorer
@@ -27,7 +28,7 @@ def evaluate(
     *,
     void: Void = "auto",
     classes: int | None = None,
-    label_map: Mapping[int, int] | None = None,
+    label_map: LabelMapSource | None = None,
     figures: Iterable[str] = BASIC_FIGURES,
     trimap_widths: Iterable[int] = (),
     mean_over: str = "truth",
@@ -46,8 +47,9 @@ def evaluate(
         except that a set that holds only 0 and 255, or only -1 and +1, has two classes.
     classes : int, optional
         How many classes there are. Any id beyond them is then refused.
-    label_map : mapping, optional
-        The class of each id in the truth, or -1 to leave it unscored.
+    label_map : mapping or str, optional
+        The class of each id in the truth, or -1 to leave it unscored. Also text such as
+        "0:void,7:0", or a name: "cityscapes", "ade20k", "plus-one", "binary" or "same".
     figures : names from `spcrf.metrics.FIGURES`
         What to compute. "boundary_iou" and "boundary_f" are left out by default.
     trimap_widths : iterable of int
@@ -61,6 +63,11 @@ def evaluate(
     -------
     Evaluation
         With ``mean_iou``, ``trimap_iou``, ``per_class()``, ``per_image()`` and more, in percent.
+
+    Raises
+    ------
+    InputError
+        With the remedy, if the truth plainly follows another convention than the predictions.
     """
     is_one = _is_one_mask(truths) or hasattr(predictions, "labels")
     (masks, predicted), (labels, preview) = _stream(predictions, is_one), _stream(truths, is_one)
@@ -94,14 +101,15 @@ def make_scorer(
     *,
     void: Void = "auto",
     classes: int | None = None,
-    label_map: Mapping[int, int] | None = None,
+    label_map: LabelMapSource | None = None,
     **options: Any,
 ) -> Scorer:
     """Decide what 255 means in a set of true masks, reading as few of them as that takes."""
-    may_be_binary = void in ("auto", None) and label_map is None and classes in (None, 2)
+    may_be_binary = void in ("auto", None) and label_map in (None, "same") and classes in (None, 2)
     if may_be_binary and is_two_tone(truths):
         return Scorer(void=None, classes=2, two_tone=True, **options)
-    void = void_for(classes) if void == "auto" else void
+    if void == "auto":
+        options["guesses_void"], void = True, void_for(classes)
     return Scorer(void=void, classes=classes, label_map=label_map, **options)
 
 

@@ -5,14 +5,32 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from spcrf._shared.checks import check_name
 from spcrf._shared.errors import InputError, OpenQuestion
 from spcrf._shared.typing import Integers
 from spcrf.metrics.labels import LARGEST_ID, UNLABELLED
+
+# The labelIds of Cityscapes' 19 classes, in the order of their trainIds.
+_CITYSCAPES = 7, 8, 11, 12, 13, 17, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 31, 32, 33
+NAMED_MAPS = {
+    "cityscapes": {old: _CITYSCAPES.index(old) if old in _CITYSCAPES else -1 for old in range(34)},
+    "ade20k": {old: old - 1 for old in range(255)},
+    "plus-one": {old: old + 1 for old in range(254)},
+    "binary": {old: int(old >= 128) for old in range(256)},
+}
+MAP_NAMES = (*NAMED_MAPS, "same")  # which vouches for the ids as they are
+
+LabelMapSource = Mapping[int, int] | str
 
 _LINE = (
     r"(?:(?P<first>-?\d+)(?:\.0|(?:-|\.\.)(?P<last>\d+))?|\*)\s*-?[\s,;:|=>→]+"
     r"(?:(?P<new>-?\d+)(?:\.0)?|void|ignore)(?:[\s,;:|=]+(?:#.*|\D*))?"
 )
+
+
+def spell_label_map(pairs: Mapping[int, int]) -> str:
+    """Return a map as one word that `label_map=` takes, such as ``0:void,7:0``."""
+    return ",".join(f"{old}:{new if new >= 0 else 'void'}" for old, new in sorted(pairs.items()))
 
 
 def parse_label_map(lines: Iterable[str]) -> dict[int, int]:
@@ -49,7 +67,11 @@ class LabelMap:
 
     _MISSING = -2
 
-    def __init__(self, pairs: Mapping[int, int], void: int | None) -> None:
+    def __init__(self, pairs: LabelMapSource, void: int | None) -> None:
+        if isinstance(pairs, str):
+            if ":" not in pairs:
+                check_name("label map", pairs, MAP_NAMES)
+            pairs = NAMED_MAPS.get(pairs) or parse_label_map(map(str.strip, pairs.split(",")))
         old = np.fromiter(pairs.keys(), np.int64)
         new = np.fromiter(pairs.values(), np.int64)
         if max(old.max(initial=0), new.max(initial=0)) > LARGEST_ID:

@@ -10,7 +10,7 @@ from spcrf._shared.typing import ImageLike, Integers
 
 UNLABELLED = -1
 LARGEST_ID = 65535
-TWO_TONES = ({0, 255}, {-1, 1})
+TWO_TONES = ({0, 255}, {0, LARGEST_ID}, {-1, 1})
 
 
 def void_for(classes: int | None) -> int:
@@ -47,7 +47,7 @@ def as_labels(mask: ImageLike) -> Integers:
 
 
 def is_two_tone(masks: Iterable[Integers]) -> bool:
-    """Tell whether a set of masks spells two classes as 0 and 255, or as -1 and +1.
+    """Tell whether a set of masks spells two classes as black and white, or as -1 and +1.
 
     Stops at the first mask that shows otherwise.
     """

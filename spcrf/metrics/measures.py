@@ -16,15 +16,16 @@ RIM_DEPTH = 0.02  # of the diagonal, as in Cheng et al. (2021)
 
 @dataclass(frozen=True)
 class Truth:
-    """A true mask, which keeps its bands for the next prediction. `spacing` is a voxel's size."""
+    """A true mask, which keeps its bands for the next prediction."""
 
     labels: Integers
-    spacing: tuple[float, ...]
+    stored: Integers  # before any label map
+    spacing: tuple[float, ...]  # a voxel's size
     _bands: dict[int, Bools] = field(default_factory=dict)
 
     @property
     def nbytes(self) -> int:
-        return self.labels.nbytes + (len(self._bands) + 1) * self.labels.size
+        return self.labels.nbytes + self.stored.nbytes + (len(self._bands) + 1) * self.labels.size
 
     @functools.cached_property
     def rim(self) -> Bools:

@@ -1,22 +1,23 @@
 """Figures for a set of images, and whether two sets of predictions really differ."""
 
+import functools
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple, cast
 
 import numpy as np
 
 from spcrf._shared.checks import check_name
-from spcrf._shared.errors import InputError
+from spcrf._shared.errors import InputError, OpenQuestion
 from spcrf._shared.typing import Doubles, Integers
+from spcrf.metrics.conventions import Agreement
 from spcrf.metrics.figures import FIGURES, MEAN_RULES, find_figure
 from spcrf.metrics.measures import Measure, Trimap, areas
 from spcrf.metrics.scorer import Counts, Scorer
 
 RESAMPLES = 2000
 _RESAMPLES_AT_ONCE = 100
-_SHADES = 32  # so many ids, against two classes, are grey levels; so are twice as many spare ones
 
 
 def _figure(name: str, doc: str) -> float:
@@ -43,7 +44,8 @@ class Evaluation:
         self.scorer = scorer
         self.mean_over = mean_over
         self.images: list[Counts] = []
-        self.confusion: Counter[tuple[int, int]] = Counter()
+        self._pairs: Counter[tuple[int, int]] = Counter()
+        self._true_ids: list[tuple[int, ...]] = []
         self._pooled: dict[Measure, Doubles] = {}
         for counts in images:
             self.add(counts)
@@ -51,25 +53,36 @@ class Evaluation:
     def add(self, counts: Counts) -> None:
         """Take in one more image."""
         self._pooled.clear()
-        self.confusion.update(counts.confusion or {})
-        self.images.append(replace(counts, confusion=None))
+        vars(self).pop("confusion", None)
+        self._pairs.update(counts.pairs)
+        self._true_ids.append(tuple({true for true, _ in counts.pairs}))
+        self.images.append(replace(counts, pairs={}))
 
-    def check(self) -> None:
-        """Refuse a set with nothing to score, or whose ids are evidently shades of grey."""
+    def check(
+        self, names: Sequence[object] = (), others: Iterable["Evaluation"] = ()
+    ) -> str | None:
+        """Refuse a set whose figures would mislead, and return any lesser doubt.
+
+        `names` are the true masks', and `others` are further predictions for them.
+        """
         if not (self.images and self.true_pixels.any()):
             raise InputError(
                 f"none of the {len(self.images)} true masks has a labelled pixel; "
                 "check `void=`, and any class colours or label map"
             )
-        true, predicted = map(np.count_nonzero, (self.true_pixels, self.predicted_pixels))
-        are_shades = min(true, predicted) <= 2 and max(true, predicted) >= _SHADES
-        if self.scorer.classes or not (are_shades or predicted > 2 * (true + _SHADES)):
-            return
-        raise InputError(
-            f"the truth holds {true} ids and the predictions {predicted}; read grey score maps "
-            'with `scores_are="probabilities"`, threshold a truth with soft edges by '
-            "`label_map=`, or confirm the ids with `classes=`"
+        agreement, classes = (
+            Agreement(self.scorer, self._pairs, self._true_ids),
+            self.scorer.classes,
         )
+        agreement.check()
+        if classes and (last := int(np.flatnonzero(self.true_pixels)[-1])) >= classes:
+            place = next(n for n, image in enumerate(self.images) if last in image.classes)
+            raise OpenQuestion(
+                f"{names[place] if names else f'the truth of image {place}'} holds the id {last}, "
+                f"but there are {classes} classes; {agreement.remedy_for_ids_beyond(classes)}",
+                "label_map",
+            )
+        return agreement.check_unpredicted({said for each in others for _, said in each._pairs})
 
     def __getitem__(self, name: str) -> float:
         figure = find_figure(name)
@@ -78,6 +91,19 @@ class Evaluation:
     def __repr__(self) -> str:
         figures = ", ".join(f"{name}={self[name]:.2f}" for name in self.scorer.figures)
         return f"Evaluation({figures}, images={len(self.images)})"
+
+    @functools.cached_property
+    def confusion(self) -> Counter[tuple[int, int]]:
+        """The pixels of each (true, predicted) pair of classes, if `confusion=` asked for them."""
+        confusion: Counter[tuple[int, int]] = Counter()
+        if self.scorer.confusion:
+            count = len(self.true_pixels)
+            classes = self.scorer.classes_of({true for true, _ in self._pairs})
+            for (true, predicted), pixels in self._pairs.items():
+                is_class = predicted != self.scorer.void and 0 <= predicted < count
+                if is_class and classes[true] >= 0:
+                    confusion[classes[true], predicted] += pixels
+        return confusion
 
     @property
     def trimap_curve(self) -> dict[int, float]:

@@ -1,15 +1,15 @@
 """The rules by which a prediction and its truth are reduced to a few numbers for each class."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from spcrf._shared.checks import as_number
-from spcrf._shared.errors import InputError, OpenQuestion
+from spcrf._shared.errors import InputError
 from spcrf._shared.typing import ImageLike, Integers
 from spcrf.metrics.figures import BASIC_FIGURES, find_figure
-from spcrf.metrics.label_maps import LabelMap
+from spcrf.metrics.label_maps import LabelMap, LabelMapSource
 from spcrf.metrics.labels import LARGEST_ID, UNLABELLED, as_labels, from_two_tone, void_for
 from spcrf.metrics.measures import Match, Measure, Runs, Trimap, Truth, areas
 
@@ -20,13 +20,14 @@ class Counts:
 
     classes: Integers  # (K,) ids
     rows: list[np.ndarray]  # (rows, K) for each of the scorer's measures
-    confusion: dict[tuple[int, int], int] | None  # pixels by (true, predicted) class
+    pairs: dict[tuple[int, int], int]  # pixels by (true, predicted) id, as the masks store them
 
 
 class Scorer:
     """The rules by which a whole set of masks is counted. See `spcrf.evaluate` for the options.
 
     `two_tone` says that the true masks hold 0 and 255, or -1 and +1, for two classes.
+    `guesses_void` says that `void` is only the default.
     """
 
     def __init__(
@@ -35,10 +36,11 @@ class Scorer:
         *,
         void: int | None = 255,
         classes: int | None = None,
-        label_map: Mapping[int, int] | None = None,
+        label_map: LabelMapSource | None = None,
         trimap_widths: Iterable[int] = (),
         confusion: bool = False,
         two_tone: bool = False,
+        guesses_void: bool = False,
     ) -> None:
         self.figures = (figures,) if isinstance(figures, str) else tuple(figures)
         widths = [as_number(width, "each of `trimap_widths=`", int, 1) for width in trimap_widths]
@@ -53,26 +55,23 @@ class Scorer:
         self.classes = classes
         self.confusion = confusion
         self.two_tone = two_tone
-        self._label_map = None if label_map is None else LabelMap(label_map, void)
+        self.guesses_void = guesses_void
+        self.label_map = label_map
+        self._translate = (
+            None if label_map is None or label_map == "same" else LabelMap(label_map, void)
+        )
 
     def prepare(self, truth: ImageLike, spacing: tuple[float, ...] | None = None) -> Truth:
         """Check a true mask and translate its ids."""
-        labels = as_labels(truth)
-        if self.two_tone:
-            labels = from_two_tone(labels)
-        if self._label_map:
-            labels = self._label_map(labels)
-        if self.classes is not None:
-            is_beyond = (labels >= self.classes) & (labels != self.void)
-            if is_beyond.any():
-                unknown = labels[is_beyond].max()
-                raise OpenQuestion(
-                    f"the truth holds the id {unknown}, but there are {self.classes} classes; "
-                    f"give `void={unknown}` if it marks unlabelled pixels, or `label_map=` if the "
-                    "truth numbers its classes differently",
-                    "void",
-                )
-        return Truth(labels, spacing or (1.0,) * labels.ndim)
+        stored = from_two_tone(as_labels(truth)) if self.two_tone else as_labels(truth)
+        labels = self._translate(stored) if self._translate else stored
+        return Truth(labels, stored, spacing or (1.0,) * labels.ndim)
+
+    def classes_of(self, ids: Collection[int]) -> dict[int, int]:
+        """Return the class of each of the truth's stored ids, or `UNLABELLED`."""
+        stored = np.fromiter(ids, np.int32)
+        classes = self.without_void(self._translate(stored) if self._translate else stored)
+        return dict(zip(ids, classes.tolist(), strict=True))
 
     def count(self, prediction: ImageLike, truth: Truth) -> Counts:
         """Measure one predicted mask."""
@@ -82,16 +81,16 @@ class Scorer:
                 f"the prediction has shape {predicted.shape} and its truth {truth.labels.shape}; "
                 "save masks at the truth's size, or give the scores, which are resized"
             )
-        runs = Runs(truth.labels, predicted)
+        runs = Runs(truth.stored, predicted)
         true_ids = self.without_void(truth.labels.take(runs.starts))
-        predicted_ids = self._predicted_classes(predicted.take(runs.starts), true_ids >= 0)
+        predicted_ids = self._predicted_classes(said := predicted.take(runs.starts), true_ids >= 0)
         match = Match(predicted, truth, runs, predicted_ids, true_ids)
         rows = [measure(match) for measure in self.measures]
         present = np.flatnonzero(rows[0].any(axis=0))
         return Counts(
             present.astype(np.uint16),
             [each.take(present, axis=1) for each in rows],
-            _confusion(true_ids, predicted_ids, runs.lengths) if self.confusion else None,
+            _pairs(truth.stored.take(runs.starts), said, runs.lengths),
         )
 
     def without_void(self, ids: Integers) -> Integers:
@@ -106,17 +105,19 @@ class Scorer:
             if ids.max() >= self.classes:
                 raise InputError(
                     f"the prediction holds the id {ids.max()}, but there are {self.classes} "
-                    "classes; check `classes=`, or read a score map with `scores_are=`"
+                    "classes; read a grey score map with `scores_are=`, or check `classes=`"
                 )
         return ids
 
 
-def _confusion(
-    true_ids: Integers, predicted_ids: Integers, lengths: Integers
-) -> dict[tuple[int, int], int]:
-    both = (true_ids >= 0) & (predicted_ids >= 0)
-    keys, places = np.unique(
-        true_ids[both].astype(np.int64) << 16 | predicted_ids[both], return_inverse=True
-    )
-    pixels = np.bincount(places, lengths[both])
-    return {divmod(int(key), 1 << 16): int(n) for key, n in zip(keys, pixels, strict=True)}
+def _pairs(true: Integers, predicted: Integers, lengths: Integers) -> dict[tuple[int, int], int]:
+    width = int(predicted.max()) + 2
+    keys = (np.int64(1) + true) * width + predicted + 1
+    if keys.max() < 1 << 17:  # no need to sort
+        pixels = np.bincount(keys, lengths)
+        pixels = pixels[keys := np.flatnonzero(pixels)]
+    else:
+        keys, places = np.unique(keys, return_inverse=True)
+        pixels = np.bincount(places, lengths)
+    ids = zip((keys // width - 1).tolist(), (keys % width - 1).tolist(), strict=True)
+    return dict(zip(ids, map(int, pixels), strict=True))

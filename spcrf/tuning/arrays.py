@@ -1,7 +1,7 @@
 """`spcrf.tune`: tuning on arrays."""
 
 import dataclasses
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ from spcrf._shared.threads import as_threads
 from spcrf._shared.typing import ImageLike, ScoresLike
 from spcrf.metrics import make_scorer
 from spcrf.metrics.evaluation import Void
+from spcrf.metrics.label_maps import LabelMapSource
 from spcrf.metrics.labels import as_labels
 from spcrf.parameters import ParameterSource
 from spcrf.refining import set_up
@@ -35,7 +36,7 @@ def tune(
     fixed: Collection[str] = (),
     void: Void = "auto",
     classes: int | None = None,
-    label_map: Mapping[int, int] | None = None,
+    label_map: LabelMapSource | None = None,
     mean_over: str = "truth",
     segments: Sequence[Sequence[ImageLike]] | None = None,
     weights: WeightSource | None = None,

@@ -10,11 +10,12 @@ import numpy as np
 from spcrf._shared.arrays import size_text, slabs
 from spcrf._shared.checks import as_number, check_name
 from spcrf._shared.errors import InputError
+from spcrf._shared.threads import in_threads
 from spcrf._shared.typing import FilePath
-from spcrf.metrics import FIGURES, Difference, Evaluation, Scorer, compare
+from spcrf.metrics import FIGURES, Counts, Difference, Evaluation, Scorer, compare
 from spcrf.metrics.figures import MEAN_RULES, find_figure
 from spcrf.parameters import Parameters
-from spcrf.refining import Setup
+from spcrf.refining import Setup, unrefined_labels
 from spcrf.tuning.search import Search
 from spcrf.tuning.trials import Sample, Trials
 
@@ -107,13 +108,22 @@ class Tuner:
         scorer: Scorer,
         jobs: int = 1,
         progress: Callable[[], object] = lambda: None,
+        names: Sequence[object] = (),
     ) -> Tuning:
-        """Tune on the samples that `load` gives by number. It is called again for large sets."""
+        """Tune on the samples that `load` gives by number, whose truths have these `names`."""
         if images < MIN_IMAGES:
             raise InputError(
                 f"tuning holds half of the images out, so it needs at least {MIN_IMAGES}, "
                 f"not {images}; label more, ideally 50"
             )
+
+        def count_network(index: int) -> Counts:
+            colors, scores, truth, *_ = load(index)
+            return scorer.count(
+                unrefined_labels(scores, colors.shape, colors.valid), scorer.prepare(truth)
+            )
+
+        Evaluation(scorer, in_threads(count_network, range(images), jobs)).check(names)
         order = np.random.default_rng(0).permutation(images).tolist()
         held_out, searched = sorted(order[: images // 2]), sorted(order[images // 2 :])
         trials = Trials(self.setup, load, scorer, jobs, on_trial=progress)
@@ -121,7 +131,6 @@ class Tuner:
         def evaluate(candidates: Sequence[Parameters], indices: list[int]) -> list[Evaluation]:
             counts = trials.run(candidates, indices)
             results = [Evaluation(scorer, each, self.mean_over) for each in counts]
-            results[0].check()
             if np.isnan(results[0][self.metric]):
                 raise InputError(f"{self.metric} is undefined on these masks; change `metric=`")
             return results

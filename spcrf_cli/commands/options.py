@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import logging
+import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,6 +15,7 @@ import click
 from spcrf import InputError
 from spcrf._shared.arrays import relative_steps
 from spcrf.metrics import MEAN_RULES, Void
+from spcrf.metrics.label_maps import MAP_NAMES
 from spcrf.metrics.labels import LARGEST_ID
 from spcrf.parameters import DEFAULT_MODEL, MODELS, PARAMETERS
 from spcrf.scores.options import CLASS_AXES, FITS, KINDS
@@ -98,6 +100,14 @@ def _void(text: str) -> Void:
     if not re.fullmatch(r"-?\d+", text) or int(text) > LARGEST_ID:
         raise click.BadParameter(f"expected an id up to {LARGEST_ID}, or none, not {text!r}")
     return int(text)
+
+
+class _LabelMap(click.Path):
+    """A file, or else text for the library."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        is_text = re.fullmatch(r"[\w-]+|[\d*-]+:[\w\s:,*-]+", value) and not os.path.isfile(value)  # noqa: PTH113
+        return value if is_text else super().convert(value, param, ctx)
 
 
 def _run_as_batch(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -259,9 +269,10 @@ with_truth = gather(
     ),
     click.option(
         "--label-map",
-        "label_map_file",
-        type=INPUT_FILE,
-        help="Translate the truth's ids by lines such as '7 0' or '0 void'.",
+        type=_LabelMap(exists=True, dir_okay=False, path_type=Path),
+        metavar="NAME|PAIRS|FILE",
+        help=f"Translate the truth's ids: by {', '.join(MAP_NAMES)}; by pairs such as 0:void,7:0; "
+        "or by a file of such lines.",
     ),
     click.option(
         "--mean-over",

@@ -87,7 +87,8 @@ def tune(
     facts = [fact for _, fact in batch.map(loader.check, pairs)]
     batch.check()
     classes = common_classes(count for count, _ in facts)
-    scorer = truth.scorer([pair[truth.source.role] for pair in pairs], classes, figures=[metric])
+    truths = [pair[truth.source.role] for pair in pairs]
+    scorer = truth.scorer(truths, classes, figures=[metric])
     for _ in batch.map(lambda pair: bool(truth.prepare(pair[truth.source.role], scorer)), pairs):
         pass
     batch.check()
@@ -97,7 +98,9 @@ def tune(
     log.info(f"Tuning {setup.model.name} on {len(pairs)} images, with up to {budget} trials")
     with batch.progress(tuner.most_solutions(len(pairs)), "image") as bar:
         progress = bar.update if bar else lambda: None
-        result = tuner.run(lambda i: loader.load(pairs[i]), len(pairs), scorer, jobs, progress)
+        result = tuner.run(
+            lambda i: loader.load(pairs[i]), len(pairs), scorer, jobs, progress, truths
+        )
     click.echo(tuning_as_text(result))
     Output.at(output).write(result.to_toml().encode(), overwrite=batch.overwrite)
     log.info(f"Wrote {output}")

@@ -11,7 +11,6 @@ from typing import Any
 from spcrf import InputError
 from spcrf._shared.typing import Integers
 from spcrf.metrics import Scorer, Truth, Void, make_scorer
-from spcrf.metrics.labels import is_two_tone
 from spcrf.scores.deciding import witnesses
 from spcrf_cli.datasets.classes import Classes, read_classes, read_label_map
 from spcrf_cli.datasets.masks import read_mask
@@ -27,7 +26,7 @@ class TruthFolder:
     root: Path
     void: Void = "auto"
     classes_file: Path | None = None
-    label_map_file: Path | None = None
+    label_map: Path | str | None = None
     mean_over: str = "truth"
 
     @property
@@ -40,7 +39,9 @@ class TruthFolder:
 
     def scorer(self, paths: Sequence[Path], classes: int | None, **options: Any) -> Scorer:
         """Decide how to score these masks, given as many classes as the predictions show."""
-        label_map = read_label_map(self.label_map_file) if self.label_map_file else None
+        label_map = (
+            read_label_map(self.label_map) if isinstance(self.label_map, Path) else self.label_map
+        )
         scorer = make_scorer(
             readable(self.read, paths),
             void=self.void,
@@ -50,11 +51,6 @@ class TruthFolder:
         )
         if scorer.two_tone:
             log.info(f"The masks in {self.root} hold two values: two classes, and no void")
-        elif self.void == "auto" and not label_map and is_two_tone(readable(self.read, paths)):
-            raise InputError(
-                f"{self.root}: its masks hold two values, as for two classes, but there are "
-                f"{scorer.classes}; give --label-map, or --void 255 if that marks unlabelled pixels"
-            )
         next(witnesses(lambda path: self.prepare(path, scorer), paths), None)
         return scorer
 

@@ -20,6 +20,7 @@ JSON_FORMAT = 1
 
 
 def number(value: float, sign: str = "") -> str:
+    value = 99.99 if 99.99 < value < 100 else value  # 100.00 is for masks without a fault
     return "-" if math.isnan(value) else f"{value:{sign}z.2f}"
 
 

@@ -43,7 +43,8 @@ def _given(**kind: bool) -> Iterator[Path]:
                 and kind.items() <= vars(parameter.type).items()
             ):
                 value = context.params[parameter.name or ""]
-                yield from filter(None, value if isinstance(value, tuple) else [value])
+                values = value if isinstance(value, tuple) else [value]
+                yield from (each for each in values if isinstance(each, Path))
 
 
 def _inputs() -> Iterator[Path]:

@@ -10,13 +10,12 @@ import numpy as np
 
 from spcrf import InputError
 from spcrf.metrics import Counts, Evaluation, Scorer
-from spcrf.metrics.labels import LARGEST_ID
 from spcrf_cli.datasets.images import ImageOptions, open_image
 from spcrf_cli.datasets.pairing import Pair, Source
 from spcrf_cli.datasets.predictions import MaskFolder, Predictions, open_predictions
 from spcrf_cli.datasets.scores import ScoreFileOptions
 from spcrf_cli.datasets.truth import TruthFolder
-from spcrf_cli.errors import describe, naming
+from spcrf_cli.errors import as_options, describe, naming
 from spcrf_cli.formats import Use, extensions
 from spcrf_cli.report.comparison import Comparison, Example
 from spcrf_cli.running.batch import Batch
@@ -24,7 +23,6 @@ from spcrf_cli.running.records import byproducts, stale_among
 
 log = logging.getLogger("spcrf")
 
-FEW_IMAGES = 8
 MANY_IMAGES = 32  # enough to pay for starting processes
 
 
@@ -70,10 +68,12 @@ class Scoring:
             for result, image in zip(results, counts, strict=True):
                 result.add(image)
         self._batch.check()
+        truths = [pair.paths[-1] for pair in self._pairs]
         for source, result in zip(self._sources, results, strict=True):
-            with naming(source.root):
-                result.check()
-        self._question_void(results)
+            with naming(f"{source.root} against {self._truth.root}"):
+                doubt = result.check(truths, results)
+        if doubt:
+            log.warning(as_options(f"{self._truth.root}: {doubt}"))
         names = [str(source.root) for source in self._sources]
         stems = [pair.stem for pair in self._pairs]
         return Comparison(names, results, stems, self._truth.classes.names)
@@ -121,28 +121,6 @@ class Scoring:
                 if truth not in folder
             ]
         return pairs
-
-    def _question_void(self, results: Sequence[Evaluation]) -> None:
-        """Without a number of classes, point out an id that may not mean what it is taken for."""
-        scorer, last = self._scorer, int(np.flatnonzero(results[0].true_pixels)[-1])
-        if scorer.classes or self._truth.void != "auto":
-            return
-        if last == LARGEST_ID:
-            raise InputError(
-                f"{self._truth.root}: it holds the id {last}; give --void {last} if that marks "
-                "unlabelled pixels, or --void 255 if it is a class"
-            )
-        if last > 1 and not any(result.predicted_pixels[last:].any() for result in results):
-            doubt = (
-                f"{self._truth.root}: its last class, {last}, is never predicted; "
-                f"give --void {last} if it marks unlabelled pixels"
-            )
-            images = sum(last in image.classes for image in results[0].images)
-            if images >= max(FEW_IMAGES, len(self._pairs) / 2):  # no rare class, then
-                raise InputError(f"{doubt}, or --void 255 if it is a class")
-            log.warning(doubt)
-        elif last > 255:
-            log.warning("The id 255 counts as void; if it is a class, give --void or --classes")
 
 
 def _count(

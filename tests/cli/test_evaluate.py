@@ -136,14 +136,15 @@ def test_black_and_white_is_decided_for_the_whole_set():
     assert results("white --truth truth")[0]["mean_iou"] == 100
     assert results("before --truth white --void 255")[0]["mean_iou"] == pytest.approx(200 / 3)
     save("white/deep/b.png", TRUTH)
-    assert results("before --truth white")[0]["global"] == pytest.approx(100 * 7 / 9)
+    assert "--label-map 0:0,1:1,255:1" in run("before --truth white", status=2).stderr
+    assert results("before --truth white --void 255")[0]["global"] == pytest.approx(100 * 7 / 9)
 
 
 def test_a_void_id_that_was_not_given_is_pointed_out():
     save("truth/a.png", np.where(TRUTH == SHIFTED, TRUTH, 2))
     assert "--void 2" in run("after --truth truth -q").stderr
     Path("classes.txt").write_text("sky\nroad\n")
-    assert "--void 2" in run("after --truth truth --classes classes.txt", status=1).stderr
+    assert "--void 2" in run("after --truth truth --classes classes.txt", status=2).stderr
     assert results("after --truth truth --void 2")[0]["mean_iou"] == 100
 
 
@@ -192,8 +193,42 @@ def test_scores_beside_masks(name, values, options):
 
 def test_scores_tell_how_many_classes_there_are():
     save("logits.npy", LOGITS)
-    save("void.png", TRUTH * 11)
-    assert "--void 11" in run("logits.npy --truth void.png", status=2).stderr
+    save("void.png", np.where(TRUTH == SHIFTED, TRUTH, 11))
+    message = run("logits.npy --truth void.png", status=2).stderr
+    assert "void.png holds the id 11, but there are 2 classes; give --void 11" in message
+
+
+def test_cityscapes_label_ids_are_named_whatever_the_predictions():
+    save("ids.png", np.choose(TRUTH, [7, 26]))
+    for classes in (0, 13), (5, 5):
+        save("logits.npy", np.eye(19, dtype="f")[np.choose(SHIFTED, classes)] * 6 - 3)
+        message = run("logits.npy --truth ids.png", status=2).stderr
+        assert "--label-map cityscapes" in message
+        assert "--void" not in message
+    Path("cityscapes").mkdir()  # as the data set's own folder is called
+    save("mask.png", 13 * SHIFTED)
+    for label_map in "cityscapes", "7:0,26:13,*:void":
+        (result,) = results(f"mask.png --truth ids.png --label-map {label_map}")
+        assert result["mean_iou"] == pytest.approx(SHIFTED_IOU)
+    assert (
+        "did you mean cityscapes" in run("mask.png --truth ids.png --label-map cityscape", 2).stderr
+    )
+    assert "does not exist" in run("mask.png --truth ids.png --label-map map.txt", 2).stderr
+
+
+def test_a_colour_that_the_class_file_misses_is_not_left_out():
+    save("rgb.png", TRUTH[..., None] * [200, 0, 0])
+    save("blank.png", 0 * TRUTH)
+    Path("classes.txt").write_text("ground 0 0 0\nroof 0 0 200")
+    assert "colours" in run("blank.png --truth rgb.png --classes classes.txt", status=2).stderr
+
+
+def test_one_wrong_pixel_is_never_rounded_to_100():
+    truth = np.tile(TRUTH, (100, 100))
+    save("large.png", truth)
+    truth[0, 0] = 1
+    save("mask.png", truth)
+    assert run("mask.png --truth large.png").stdout.count("99.99") == 4
 
 
 @pytest.mark.parametrize(

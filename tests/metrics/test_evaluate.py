@@ -76,7 +76,7 @@ def test_label_map_translates_the_truth():
 @pytest.mark.parametrize(
     ("prediction", "truth", "options", "message"),
     [
-        ([0, 1], [0, 11], {"classes": 11}, "void=11"),
+        ([0, 1, 1], [0, 1, 11], {"classes": 11}, "void=11"),
         ([0, 5], [0, 1], {"classes": 2}, "prediction holds the id 5"),
         ([0, 1], [0, 7], {"label_map": {0: 0}}, "id 7"),
         ([0.2, 0.9], [0, 1], {}, "fractions"),

@@ -44,10 +44,10 @@ def inline(function: Callable[..., Any]) -> Any:
 class _KernelCache(FunctionCache):
     """Numba's cache, which watches only a kernel's own file, extended to the code it inlines."""
 
-    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
+    def _index_key(self, signature: object, codegen: object) -> tuple[object, ...]:
         return (*super()._index_key(signature, codegen), _digest(self._py_func.__module__))
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
+    def load_overload(self, signature: object, context: object) -> object:
         # The base class first imports the whole compiler, which our kernels do not need to run.
         compiled = None
         with contextlib.suppress(OSError):
@@ -56,7 +56,7 @@ class _KernelCache(FunctionCache):
             _announce("compiling kernels for this machine; later runs reuse them")
         return compiled
 
-    def save_overload(self, signature: Any, compiled: Any) -> None:
+    def save_overload(self, signature: object, compiled: object) -> None:
         with contextlib.suppress(OSError):  # A full disk costs the cache, not the result.
             super().save_overload(signature, compiled)
 

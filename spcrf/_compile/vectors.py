@@ -3,11 +3,13 @@
 Numba leaves short or irregular loops scalar, so kernels spell their vectors out. These are LLVM's
 portable vector types: any number of lanes works on any CPU, in as many registers as it takes.
 
-A lane count must be a constant. Arithmetic, bit and comparison operators work lane by lane; a
-number beside a vector takes the vector's type, and ``vector[i]`` reads one lane. Memory is a
+A lane count must be a constant. Arithmetic, comparisons, ``&``, ``|`` and ``<<`` work lane by lane;
+a number beside a vector takes the vector's type, and ``vector[i]`` reads one lane. Memory is a
 C-ordered array or a `pointer`, addressed by flat element offset with no bounds check.
 """
 
+import functools
+import inspect
 import math
 import operator
 from collections.abc import Callable, Iterator, Sequence
@@ -16,6 +18,9 @@ from typing import Any, TypeAlias
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.datamodel import DataModelManager
+from numba.core.typing import Context, Signature
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from spcrf._compile.jit import inline
@@ -24,10 +29,8 @@ from spcrf._compile.jit import inline
 Vec: TypeAlias = Any
 Pointer: TypeAlias = Any
 
-_Emit: TypeAlias = Callable[..., ir.Value]
-# A primitive gets the Numba types of its arguments. It returns its signature and its lowering, or
-# None to refuse them.
-_Typed: TypeAlias = tuple[object, _Emit] | None
+_Emit: TypeAlias = Callable[["_Emitter"], ir.Value | None]
+_Typed: TypeAlias = tuple[types.Type, _Emit]
 _Memory: TypeAlias = types.Array | types.CPointer
 _Int: TypeAlias = types.Integer
 _Count: TypeAlias = types.IntegerLiteral
@@ -43,16 +46,16 @@ class Vector(types.Type):
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, vector: Vector) -> None:
+    def __init__(self, manager: DataModelManager, vector: Vector) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
         super().__init__(manager, vector, ir.VectorType(element, vector.lanes))
 
 
 class _Emitter:
-    """Writes the LLVM instructions of one primitive."""
+    """Writes the LLVM instructions of one primitive, whose arguments go by their positions."""
 
     def __init__(
-        self, context: Any, builder: ir.IRBuilder, signature: Any, values: Sequence[ir.Value]
+        self, context: BaseContext, builder: ir.IRBuilder, signature: Signature, values: tuple
     ) -> None:
         self.context, self.builder = context, builder
         self.types, self.values = signature.args, values
@@ -108,11 +111,26 @@ class _Emitter:
         return self.builder.call(function, arguments)
 
 
-def _lowering(emit: Callable[[_Emitter], ir.Value]) -> _Emit:
+def _lowering(emit: _Emit) -> Callable[..., ir.Value]:
     return lambda *state: emit(_Emitter(*state))
 
 
-_primitive: Any = intrinsic(prefer_literal=True)
+def _primitive(define: Callable[..., _Typed]) -> Any:
+    """Make an operation for kernels from a function of its arguments' Numba types.
+
+    That function returns the type of the result, and a way to emit the instructions.
+    """
+
+    @functools.wraps(define)
+    def typed(_: object, *kinds: types.Type) -> tuple[Signature, Callable[..., ir.Value]]:
+        result, emit = define(*kinds)
+        return result(*kinds), _lowering(emit)
+
+    # Numba matches a call to these parameters, and expects its own context first.
+    context = inspect.Parameter("context", inspect.Parameter.POSITIONAL_ONLY)
+    parameters = [context, *inspect.signature(define).parameters.values()]
+    vars(typed)["__signature__"] = inspect.Signature(parameters)
+    return intrinsic(prefer_literal=True)(typed)
 
 
 def _first_vector(*kinds: types.Type) -> Any:
@@ -130,61 +148,45 @@ def width(lanes: int) -> Width:
 
 
 @_primitive
-def constant(_: object, wrapped: types.UniTuple) -> _Typed:
+def constant(wrapped: types.UniTuple) -> _Typed:
     """Return the lane count of a `width`."""
-    return types.literal(len(wrapped))(wrapped), _lowering(lambda e: e.result(len(wrapped)))
+    return types.literal(len(wrapped)), lambda e: e.result(len(wrapped))
 
 
 # Memory
 
 
 @_primitive
-def pointer(_: object, address: _Int, dtype: types.NumberClass) -> _Typed:
+def pointer(address: _Int, dtype: types.NumberClass) -> _Typed:
     """View an integer address as memory of `dtype`."""
-    result = types.CPointer(dtype.dtype)
-    return result(address, dtype), _lowering(lambda e: e.builder.inttoptr(e.values[0], e.result))
+    return types.CPointer(dtype.dtype), lambda e: e.builder.inttoptr(e.values[0], e.result)
 
 
 @_primitive
-def load(_: object, memory: _Memory, offset: _Int, lanes: _Count) -> _Typed:
+def load(memory: _Memory, offset: _Int, lanes: _Count) -> _Typed:
     """Read `lanes` consecutive elements."""
     result = Vector(memory.dtype, lanes.literal_value)
-    return result(memory, offset, lanes), _lowering(lambda e: e.read(e.address(0, 1), result.lanes))
+    return result, lambda e: e.read(e.address(0, 1), result.lanes)
 
 
 @_primitive
-def load_matrix(
-    _: object,
-    memory: _Memory,
-    offset: _Int,
-    rows: _Count,
-    columns: _Count,
-) -> _Typed:
+def load_matrix(memory: _Memory, offset: _Int, rows: _Count, columns: _Count) -> _Typed:
     """Read ``rows * columns`` consecutive elements: to Numba, a product is not a constant."""
     result = Vector(memory.dtype, rows.literal_value * columns.literal_value)
-    return result(memory, offset, rows, columns), _lowering(
-        lambda e: e.read(e.address(0, 1), result.lanes)
-    )
+    return result, lambda e: e.read(e.address(0, 1), result.lanes)
 
 
 @_primitive
-def store(_: object, memory: _Memory, offset: _Int, vector: Vector) -> _Typed:
+def store(memory: _Memory, offset: _Int, vector: Vector) -> _Typed:
     """Write a vector to consecutive elements of its own type."""
     if vector.dtype != memory.dtype:
-        return None
-    return types.void(memory, offset, vector), _lowering(
-        lambda e: e.write(e.address(0, 1), e.values[2])
-    )
+        raise TypeError(f"cannot store {vector} in {memory}")
+    return types.void, lambda e: e.write(e.address(0, 1), e.values[2])
 
 
 @_primitive
 def load_rows(
-    _: object,
-    table: _Memory,
-    width: _Count,
-    indices: _Memory,
-    first: _Int,
-    count: _Count,
+    table: _Memory, width: _Count, indices: _Memory, first: _Int, count: _Count
 ) -> _Typed:
     """Join the rows ``indices[first:first + count]`` of a table."""
 
@@ -197,18 +199,12 @@ def load_rows(
             parts = [e.shuffle(left, range(size), right) for left, right in pairs]
         return parts[0]
 
-    result = Vector(table.dtype, width.literal_value * count.literal_value)
-    return result(table, width, indices, first, count), _lowering(emit)
+    return Vector(table.dtype, width.literal_value * count.literal_value), emit
 
 
 @_primitive
 def add_to_rows(
-    _: object,
-    table: _Memory,
-    width: _Count,
-    indices: _Memory,
-    first: _Int,
-    vector: Vector,
+    table: _Memory, width: _Count, indices: _Memory, first: _Int, vector: Vector
 ) -> _Typed:
     """Add floats, a row at a time, to the rows ``indices[first:]``, which may repeat."""
 
@@ -218,11 +214,11 @@ def add_to_rows(
             part = e.shuffle(e.values[4], range(number * size, (number + 1) * size))
             e.write(row, e.builder.fadd(e.read(row, size), part))
 
-    return types.void(table, width, indices, first, vector), _lowering(emit)
+    return types.void, emit
 
 
 @_primitive
-def prefetch(_: object, memory: _Memory, offset: _Int) -> _Typed:
+def prefetch(memory: _Memory, offset: _Int) -> _Typed:
     """Start to bring an element into the cache. An offset past the end is harmless."""
 
     def emit(e: _Emitter) -> None:
@@ -232,45 +228,43 @@ def prefetch(_: object, memory: _Memory, offset: _Int) -> _Typed:
         read, keep_close, data = (cgutils.int32_t(flag) for flag in (0, 3, 1))
         e.builder.call(function, [address, read, keep_close, data])
 
-    return types.void(memory, offset), _lowering(emit)
+    return types.void, emit
 
 
 # Making and rearranging vectors
 
 
 @_primitive
-def broadcast(_: object, number: types.Type, lanes: _Count) -> _Typed:
+def broadcast(number: types.Type, lanes: _Count) -> _Typed:
     """Fill `lanes` lanes with a number, keeping its type: ``broadcast(float32(0), 16)``."""
     result = Vector(types.unliteral(number), lanes.literal_value)
-    return result(number, lanes), _lowering(lambda e: e.as_vector(0, result))
+    return result, lambda e: e.as_vector(0, result)
 
 
 @_primitive
-def lane_numbers(_: object, lanes: _Count) -> _Typed:
+def lane_numbers(lanes: _Count) -> _Typed:
     """Return the int32 vector 0, 1, 2 and so on."""
     result = Vector(types.int32, lanes.literal_value)
-    return result(lanes), _lowering(lambda e: ir.Constant(e.result, list(range(result.lanes))))
+    return result, lambda e: ir.Constant(e.result, list(range(result.lanes)))
 
 
 @_primitive
-def repeat(_: object, vector: Vector, times: _Count) -> _Typed:
+def repeat(vector: Vector, times: _Count) -> _Typed:
     """Repeat each lane, as `numpy.repeat` does."""
     result = Vector(vector.dtype, vector.lanes * times.literal_value)
     order = [lane // times.literal_value for lane in range(result.lanes)]
-    return result(vector, times), _lowering(lambda e: e.shuffle(e.values[0], order))
+    return result, lambda e: e.shuffle(e.values[0], order)
 
 
 @_primitive
-def shift_in(_: object, number: types.Type, vector: Vector) -> _Typed:
+def shift_in(number: types.Type, vector: Vector) -> _Typed:
     """Move every lane up by one, and put a number in lane 0."""
     order = [vector.lanes, *range(vector.lanes - 1)]
-    return vector(number, vector), _lowering(
-        lambda e: e.shuffle(e.values[1], order, e.as_vector(0, vector))
-    )
+    return vector, lambda e: e.shuffle(e.values[1], order, e.as_vector(0, vector))
 
 
 @_primitive
-def transpose(_: object, vector: Vector, rows: _Count) -> _Typed:
+def transpose(vector: Vector, rows: _Count) -> _Typed:
     """Transpose a row-major matrix of `rows` rows. Both sides must be powers of two."""
 
     def emit(e: _Emitter) -> ir.Value:
@@ -283,11 +277,11 @@ def transpose(_: object, vector: Vector, rows: _Count) -> _Typed:
             matrix = e.shuffle(matrix, zipped if height <= width else unzipped)
         return matrix
 
-    return vector(vector, rows), _lowering(emit)
+    return vector, emit
 
 
 @_primitive
-def convert(_: object, vector: Vector, dtype: types.NumberClass) -> _Typed:
+def convert(vector: Vector, dtype: types.NumberClass) -> _Typed:
     """Convert each lane to `dtype`, as `astype` does."""
     source, target = vector.dtype, dtype.dtype
     signed = getattr(source, "signed", False)
@@ -301,42 +295,41 @@ def convert(_: object, vector: Vector, dtype: types.NumberClass) -> _Typed:
             instruction = "sitofp" if signed else "uitofp"
         case _:
             instruction = ("sext" if signed else "zext") if wider else "trunc"
-    return Vector(target, vector.lanes)(vector, dtype), _lowering(
-        lambda e: getattr(e.builder, instruction)(e.values[0], e.result)
-    )
+    result = Vector(target, vector.lanes)
+    return result, lambda e: getattr(e.builder, instruction)(e.values[0], e.result)
 
 
 @_primitive
-def reinterpret(_: object, vector: Vector, dtype: types.NumberClass) -> _Typed:
+def reinterpret(vector: Vector, dtype: types.NumberClass) -> _Typed:
     """Read the same bits as `dtype`, as `view` does."""
     result = Vector(dtype.dtype, vector.lanes * vector.dtype.bitwidth // dtype.dtype.bitwidth)
-    return result(vector, dtype), _lowering(lambda e: e.builder.bitcast(e.values[0], e.result))
+    return result, lambda e: e.builder.bitcast(e.values[0], e.result)
 
 
 # Lane by lane
 
 
 @_primitive
-def select(_: object, mask: Vector, chosen: types.Type, other: types.Type) -> _Typed:
+def select(mask: Vector, chosen: types.Type, other: types.Type) -> _Typed:
     """Choose by a mask, as `numpy.where` does. One of the choices may be a number."""
     result = _first_vector(chosen, other)
-    return result(mask, chosen, other), _lowering(
-        lambda e: e.builder.select(e.values[0], e.as_vector(1, result), e.as_vector(2, result))
+    return result, lambda e: e.builder.select(
+        e.values[0], e.as_vector(1, result), e.as_vector(2, result)
     )
 
 
 @_primitive
-def multiply_add(_: object, a: types.Type, b: types.Type, c: types.Type) -> _Typed:
+def multiply_add(a: types.Type, b: types.Type, c: types.Type) -> _Typed:
     """Return ``a * b + c`` for floats, in one instruction where the CPU has it."""
     result = _first_vector(a, b, c)
-    return result(a, b, c), _lowering(
-        lambda e: e.call("fmuladd", e.result, *(e.as_vector(i, result) for i in range(3)))
+    return result, lambda e: e.call(
+        "fmuladd", e.result, *(e.as_vector(i, result) for i in range(3))
     )
 
 
 def _float_function(name: str) -> Any:
-    def function(_: object, vector: Vector) -> _Typed:
-        return vector(vector), _lowering(lambda e: e.call(name, e.result, e.values[0]))
+    def function(vector: Vector) -> _Typed:
+        return vector, lambda e: e.call(name, e.result, e.values[0])
 
     return _primitive(function)
 
@@ -374,7 +367,7 @@ def exp(x: Vec) -> Vec:
 
 
 @_primitive
-def total(_: object, vector: Vector) -> _Typed:
+def total(vector: Vector) -> _Typed:
     """Add up a power of two of lanes, in the same order on every CPU."""
 
     def emit(e: _Emitter) -> ir.Value:
@@ -384,13 +377,13 @@ def total(_: object, vector: Vector) -> _Typed:
             sums = add(e.shuffle(sums, range(half)), e.shuffle(sums, range(half, 2 * half)))
         return e.builder.extract_element(sums, cgutils.int32_t(0))
 
-    return vector.dtype(vector), _lowering(emit)
+    return vector.dtype, emit
 
 
 def _row_reduction(combine: Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Value]) -> Any:
     """Define ``function(floats, columns)``, which reduces each row of a row-major matrix."""
 
-    def function(_: object, vector: Vector, columns: _Count) -> _Typed:
+    def function(vector: Vector, columns: _Count) -> _Typed:
         result = Vector(vector.dtype, vector.lanes // columns.literal_value)
 
         def emit(e: _Emitter) -> ir.Value:
@@ -399,7 +392,7 @@ def _row_reduction(combine: Callable[[ir.IRBuilder, ir.Value, ir.Value], ir.Valu
                 rows = combine(e.builder, *(e.shuffle(rows, range(odd, size, 2)) for odd in (0, 1)))
             return rows
 
-        return result(vector, columns), _lowering(emit)
+        return result, emit
 
     return _primitive(function)
 
@@ -411,29 +404,26 @@ row_maxima = _row_reduction(
 
 
 @_primitive
-def bits(_: object, mask: Vector) -> _Typed:
+def bits(mask: Vector) -> _Typed:
     """Pack a mask into an int64, lane 0 lowest. It is zero if no lane is set."""
-
-    def emit(e: _Emitter) -> ir.Value:
-        return e.builder.zext(e.builder.bitcast(e.values[0], ir.IntType(mask.lanes)), e.result)
-
-    return types.int64(mask), _lowering(emit)
+    packed = ir.IntType(mask.lanes)
+    return types.int64, lambda e: e.builder.zext(e.builder.bitcast(e.values[0], packed), e.result)
 
 
 @_primitive
-def first_bit(_: object, packed: _Int) -> _Typed:
+def first_bit(packed: _Int) -> _Typed:
     """Return the position of the lowest set bit of a non-zero int64."""
-    return types.int64(types.int64), _lowering(
-        lambda e: e.builder.cttz(e.values[0], cgutils.true_bit)
-    )
+    return types.int64, lambda e: e.builder.cttz(e.values[0], cgutils.true_bit)
 
 
 # Operators
 
 
-def _define_operator(function: Any, emit: _Emit, gives_mask: bool = False) -> None:
+def _define_operator(name: str, emit: Callable[..., ir.Value], gives_mask: bool = False) -> None:
+    function = getattr(operator, f"__{name}__")
+
     @type_callable(function)
-    def infer(_: Any) -> Callable[..., types.Type | None]:
+    def infer(_: Context) -> Callable[..., types.Type | None]:
         def result(left: types.Type, right: types.Type) -> Vector | None:
             vector = _first_vector(left, right)
             if vector and all(x == vector or isinstance(x, types.Number) for x in (left, right)):
@@ -450,14 +440,13 @@ def _define_operator(function: Any, emit: _Emit, gives_mask: bool = False) -> No
         lower_builtin(function, *operands)(_lowering(emit_operator))
 
 
-def _define_arithmetic(name: str, for_floats: str, signed: str, unsigned: str) -> None:
+def _define_arithmetic(name: str, for_floats: str, for_integers: str) -> None:
     def emit(builder: ir.IRBuilder, dtype: types.Type, left: ir.Value, right: ir.Value) -> ir.Value:
-        for_integers = signed if getattr(dtype, "signed", False) else unsigned
         instruction = for_floats if isinstance(dtype, types.Float) else for_integers
         return getattr(builder, instruction)(left, right)
 
-    _define_operator(getattr(operator, f"__{name}__"), emit)
-    _define_operator(getattr(operator, f"__i{name}__"), emit)
+    _define_operator(name, emit)
+    _define_operator(f"i{name}", emit)
 
 
 def _define_comparison(name: str, symbol: str) -> None:
@@ -467,17 +456,16 @@ def _define_comparison(name: str, symbol: str) -> None:
         signed = getattr(dtype, "signed", False)
         return (builder.icmp_signed if signed else builder.icmp_unsigned)(symbol, left, right)
 
-    _define_operator(getattr(operator, name), emit, gives_mask=True)
+    _define_operator(name, emit, gives_mask=True)
 
 
-_define_arithmetic("add", "fadd", "add", "add")
-_define_arithmetic("sub", "fsub", "sub", "sub")
-_define_arithmetic("mul", "fmul", "mul", "mul")
-_define_arithmetic("truediv", "fdiv", "", "")
-_define_arithmetic("and", "", "and_", "and_")
-_define_arithmetic("or", "", "or_", "or_")
-_define_arithmetic("lshift", "", "shl", "shl")
-_define_arithmetic("rshift", "", "ashr", "lshr")
+_define_arithmetic("add", "fadd", "add")
+_define_arithmetic("sub", "fsub", "sub")
+_define_arithmetic("mul", "fmul", "mul")
+_define_arithmetic("truediv", "fdiv", "")
+_define_arithmetic("and", "", "and_")
+_define_arithmetic("or", "", "or_")
+_define_arithmetic("lshift", "", "shl")
 _define_comparison("lt", "<")
 _define_comparison("le", "<=")
 _define_comparison("gt", ">")
@@ -487,7 +475,7 @@ _define_comparison("ne", "!=")
 
 
 @type_callable(operator.getitem)
-def _infer_lane(_: Any) -> Callable[..., types.Type | None]:
+def _infer_lane(_: Context) -> Callable[..., types.Type | None]:
     return lambda vector, lane: vector.dtype if isinstance(vector, Vector) else None
 
 

@@ -25,23 +25,12 @@ GAIN = 0.1
 
 @dataclass
 class Demo:
-    """What an experiment found.
+    """What an experiment found. A curve pairs the training images seen with the test error."""
 
-    Attributes
-    ----------
-    truth : (H, W) ndarray of -1 and +1
-    images : (n, H, W) ndarray
-        The noisy test images.
-    labelings
-        For each method, its (n, H, W) labels for them.
-    curves
-        For each optimiser, pairs of the training images seen and the test error.
-    """
-
-    truth: np.ndarray
-    images: np.ndarray
-    labelings: dict[str, np.ndarray] = field(default_factory=dict)
-    curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)
+    truth: np.ndarray  # (H, W) of -1 and +1
+    images: np.ndarray  # (n, H, W) noisy copies, to test on
+    labelings: dict[str, np.ndarray] = field(default_factory=dict)  # (n, H, W), by method
+    curves: dict[str, list[tuple[int, float]]] = field(default_factory=dict)  # by optimiser
 
     def error(self, labels: np.ndarray) -> float:
         """Return the percentage of wrong pixels."""

@@ -156,7 +156,7 @@ class GridCRF:
     def set_params(self, **params: object) -> Self:
         """Change the constructor's arguments."""
         for name, value in params.items():
-            _choose("parameter", name, self.get_params())
+            check_name("parameter", name, self.get_params())
             setattr(self, name, value)
         return self
 

@@ -7,16 +7,10 @@ import numpy as np
 
 from spcrf._shared.arrays import slabs
 from spcrf._shared.errors import InputError
-from spcrf._shared.typing import ImageLike
+from spcrf._shared.typing import Doubles, ImageLike
+from spcrf.grid import inputs
 from spcrf.grid.features import Features, KumarHebert
 from spcrf.grid.inference import Inference
-from spcrf.grid.inputs import (
-    bytes_per_pixel,
-    channels_first,
-    check_finite,
-    check_memory,
-    check_size,
-)
 
 MAX_VALUE = 1e100
 STRIP_BYTES = 2**30
@@ -26,19 +20,11 @@ STRIP_MARGIN = 64
 
 @dataclass(frozen=True)
 class Scaling:
-    """The units of the training images.
+    """The units of the training images."""
 
-    Attributes
-    ----------
-    mean, deviation : (D,) ndarray
-        Of each channel.
-    peak : float
-        The largest magnitude in any channel.
-    """
-
-    mean: np.ndarray
-    deviation: np.ndarray
-    peak: float
+    mean: Doubles  # (D,), one for each channel
+    deviation: Doubles  # (D,)
+    peak: float  # The largest magnitude in any channel.
 
     @classmethod
     def of(cls, images: list[np.ma.MaskedArray]) -> "Scaling":
@@ -55,7 +41,7 @@ class Scaling:
             deviation[channel] = values.std() if np.ptp(values) else 1
         return cls(mean, deviation, float(peak.max()))
 
-    def __call__(self, image: np.ma.MaskedArray) -> np.ndarray:
+    def __call__(self, image: np.ma.MaskedArray) -> Doubles:
         """Standardise a (D, H, W) image. Masked values become the mean."""
         values = np.subtract(image.data, self.mean[:, None, None], order="C")
         values[np.ma.getmaskarray(image)] = 0
@@ -78,48 +64,38 @@ class Scaling:
 
 @dataclass(frozen=True)
 class GridModel:
-    """All that prediction needs.
-
-    Attributes
-    ----------
-    scaling, features, inference
-        The steps from an image to its beliefs.
-    weights : (F + G,) ndarray
-        The node weights and then the edge weights.
-    classes
-        What the training masks called the two classes.
-    """
+    """All that prediction needs: the steps from an image to its beliefs, and their weights."""
 
     scaling: Scaling
     features: Features
     inference: Inference
-    weights: np.ndarray
-    classes: tuple[int, int]
+    weights: Doubles  # (F + G,): the node weights and then the edge weights.
+    classes: tuple[int, int]  # What the training masks called the two classes.
 
     @property
     def channels(self) -> int:
         return len(self.scaling.mean)
 
-    def probability(self, image: ImageLike, channel_axis: int | None = None) -> np.ndarray:
+    def probability(self, image: ImageLike, channel_axis: int | None = None) -> Doubles:
         """Return the (H, W) probability of the second class. Large images go in strips."""
-        image = channels_first(image, channel_axis, channels=self.channels)
-        check_size(image.size)
-        check_finite(image)
+        image = inputs.channels_first(image, channel_axis, channels=self.channels)
+        inputs.check_size(image.size)
+        inputs.check_finite(image)
         self.scaling.check_units(image)
         if not isinstance(self.features, KumarHebert):  # Their reach is unknown.
             return self._infer(image)
 
         probability = np.empty(image.shape[1:])
         margin = STRIP_MARGIN + math.ceil(4 * max(self.features.scales, default=0))
-        row_bytes = image.shape[2] * bytes_per_pixel(self.features, self.channels)
+        row_bytes = image.shape[2] * inputs.bytes_per_pixel(self.features, self.channels)
         for rows in slabs(len(probability), row_bytes, max(STRIP_BYTES, margin * row_bytes)):
             top = max(0, rows.start - margin)
             strip = self._infer(image[:, top : rows.stop + margin])
             probability[rows] = strip[rows.start - top : rows.stop - top]
         return probability
 
-    def _infer(self, image: np.ma.MaskedArray) -> np.ndarray:
-        check_memory(self.features, self.channels, image[0].size, "split the image")
+    def _infer(self, image: np.ma.MaskedArray) -> Doubles:
+        inputs.check_memory(self.features, self.channels, image[0].size, "split the image")
         case = self.features(self.scaling(image))
         beliefs = self.inference(case.graph, *case.potentials(self.weights))
         return np.clip((1 + beliefs.means.reshape(image.shape[1:])) / 2, 0, 1)

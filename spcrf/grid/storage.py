@@ -54,7 +54,7 @@ def read_model(path: FilePath) -> GridModel:
     return read_toml(path, _from_table, "model file")
 
 
-def _from_table(stored: Mapping[str, Any]) -> GridModel:
+def _from_table(stored: Mapping[str, object]) -> GridModel:
     table = dict(stored)
     if table.pop("model", None) != MODEL_NAME:
         raise InputError(f'it lacks model = "{MODEL_NAME}"; use a file from spcrf grid train')
@@ -84,7 +84,7 @@ def _from_table(stored: Mapping[str, Any]) -> GridModel:
     return GridModel(scaling, features, inference, np.concatenate(weights), classes)
 
 
-def _take(table: dict[str, Any], name: str, kind: type) -> Any:
+def _take(table: dict[str, object], name: str, kind: type) -> Any:
     """Remove a setting from the table and return it, if it is of the right kind."""
     if name not in table:
         raise InputError(f"{name} is missing; copy the whole file, or train again")
@@ -98,14 +98,14 @@ def _take(table: dict[str, Any], name: str, kind: type) -> Any:
     return value
 
 
-def _take_vector(table: dict[str, Any], name: str, length: int) -> np.ndarray:
+def _take_vector(table: dict[str, object], name: str, length: int) -> np.ndarray:
     values = _take(table, name, list)
     if len(values) != length:
         raise InputError(f"{name} has {len(values)} numbers, but the other settings need {length}")
     return np.array(values, float)
 
 
-def _take_like(table: dict[str, Any], default: Any) -> Any:
+def _take_like(table: dict[str, object], default: Any) -> Any:
     """Build a part of the model from the settings that its ``default`` has."""
     kinds = {k: list if isinstance(v, tuple) else type(v) for k, v in vars(default).items()}
     settings = {name: _take(table, name, kind) for name, kind in kinds.items()}

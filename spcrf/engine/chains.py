@@ -6,6 +6,7 @@ visits each vertex once and works in place, which keeps its values in the cache.
 """
 
 from collections.abc import Iterable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 
@@ -14,12 +15,14 @@ from spcrf._compile.jit import kernel
 from spcrf._shared.typing import Bools, Bytes, Floats, Integers
 from spcrf.engine.memory import aligned
 
-_LOOKAHEAD = 48  # The entries of an axis end in this many zeros, for kernels to look ahead into.
+Axis: TypeAlias = Integers  # (entries and padding,)
+
+_LOOKAHEAD = 48  # The padding is this many zeros, for kernels to look ahead into.
 _SHARE_BY_LINK = np.array([0, 0.5], np.float32)
 _NEEDED = 2  # Of a vertex's marks, the lower bit says that it is reached.
 
 
-def from_neighbours(axes: Iterable[np.ndarray], vertices: int) -> list[np.ndarray]:
+def from_neighbours(axes: Iterable[Integers], vertices: int) -> list[Axis]:
     """List the chains of each axis, given each vertex's uint32 neighbour on one side, or 0."""
     scratch = aligned((3, vertices + 1), np.uint32)
     listed = []
@@ -29,17 +32,17 @@ def from_neighbours(axes: Iterable[np.ndarray], vertices: int) -> list[np.ndarra
     return listed
 
 
-def _room(vertices: int) -> Integers:
+def _room(vertices: int) -> Axis:
     return aligned((vertices + _LOOKAHEAD,), np.uint32)
 
 
-def _padded(entries: Integers, count: int) -> Integers:
+def _padded(entries: Axis, count: int) -> Axis:
     entries[count : count + _LOOKAHEAD] = 0
     return entries[: count + _LOOKAHEAD]
 
 
 @kernel
-def _follow(ahead: Integers, is_head: Bools, scratch: Integers, entries: Integers) -> int:
+def _follow(ahead: Integers, is_head: Bools, scratch: Integers, entries: Axis) -> int:
     """Follow all chains side by side: one at a time, each read would wait for the last.
 
     `ahead` and `is_head` are (vertices,), and `scratch` is (3, vertices + 1).
@@ -75,7 +78,7 @@ def _follow(ahead: Integers, is_head: Bools, scratch: Integers, entries: Integer
 
 
 @kernel
-def blur(width: v.Width, entries: Integers, values: Floats) -> None:
+def blur(width: v.Width, entries: Axis, values: Floats) -> None:
     """Add half of its two neighbours along an axis to each row of (vertices, lanes) values."""
     lanes = v.constant(width)
     own = v.load(values, (entries[0] >> 1) * lanes, lanes)
@@ -89,7 +92,7 @@ def blur(width: v.Width, entries: Integers, values: Floats) -> None:
         own, from_behind = ahead, own * share
 
 
-def between(axes: Sequence[np.ndarray], ends: Bytes) -> tuple[list[np.ndarray], np.ndarray]:
+def between(axes: Sequence[Axis], ends: Bytes) -> tuple[list[Axis], Bytes]:
     """Keep only the links that a blur takes on its way from a marked vertex to a marked one.
 
     Returns the shorter axes, and the marks of every vertex that they need.
@@ -109,7 +112,7 @@ def between(axes: Sequence[np.ndarray], ends: Bytes) -> tuple[list[np.ndarray], 
 
 
 @kernel
-def _mark_neighbours(entries: Integers, marks: Bytes) -> None:
+def _mark_neighbours(entries: Axis, marks: Bytes) -> None:
     """Spread (vertices,) marks by one link along an axis."""
     own, from_behind = marks[entries[0] >> 1], np.uint64(0)
     for index in range(len(entries) - _LOOKAHEAD):
@@ -119,7 +122,7 @@ def _mark_neighbours(entries: Integers, marks: Bytes) -> None:
 
 
 @kernel
-def _keep_links(entries: Integers, marks: Bytes, kept: Integers) -> int:
+def _keep_links(entries: Axis, marks: Bytes, kept: Axis) -> int:
     """Copy the links from a reached vertex to a needed one, by (vertices,) marks. Count them."""
     own, count, kept_behind = marks[entries[0] >> 1], 0, 0
     for index in range(len(entries) - _LOOKAHEAD):
@@ -132,7 +135,7 @@ def _keep_links(entries: Integers, marks: Bytes, kept: Integers) -> int:
 
 
 @kernel
-def renumber(entries: Integers, numbers: Integers) -> None:
+def renumber(entries: Axis, numbers: Integers) -> None:
     """Replace the vertices of an axis by their new (vertices,) numbers."""
     for index in range(len(entries)):
         entries[index] = 2 * numbers[entries[index] >> 1] + (entries[index] & 1)

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from spcrf._shared.typing import Bools, Floats
 from spcrf.engine.chunks import fitting_lanes
 
 # Each attempt drops the labels whose messages could not raise a logit by more than this. Below
@@ -28,14 +29,14 @@ _MAX_MEAN_GAIN = 5e-3
 class LabelSet:
     """A mask of the labels kept, and the most that messages could multiply the others' odds."""
 
-    kept: np.ndarray
+    kept: Bools
     lift: float
 
     @classmethod
     def everything(cls, classes: int) -> "LabelSet":
         return cls(np.ones(classes, bool), lift=1.0)
 
-    def suffices(self, rest: np.ndarray) -> bool:
+    def suffices(self, rest: Floats) -> bool:
         """Tell whether the rest, after an update, would have stayed out of contention."""
         if self.kept.all():
             return True
@@ -43,7 +44,7 @@ class LabelSet:
         return bool(contended <= _MAX_CONTENDED and rest.mean() * (self.lift - 1) <= _MAX_MEAN_GAIN)
 
 
-def label_sets(best_odds: np.ndarray, reach: float, slack: float) -> list[LabelSet]:
+def label_sets(best_odds: Floats, reach: float, slack: float) -> list[LabelSet]:
     """List ever larger sets of labels to try, ending with all of them.
 
     `best_odds` is each label's best showing against a pixel's top label, and `reach` the message

@@ -29,6 +29,8 @@ _HALF_DOUBT = 1e-4
 _UNDOUBTED_WEIGHT = 4.0
 _DOUBT_LANES = chunks.fitting_lanes(1)  # Doubt is filtered as a chunk, the same in every lane.
 
+Weights = tuple[float, float, float]  # The boost, the score weight and the support weight.
+
 
 class Evidence(Unary):
     """Scores that are softened near their own doubts, and favour labels with support nearby.
@@ -56,7 +58,7 @@ class Evidence(Unary):
     ) -> None:
         self.classes, self.shape, self.pixels = scores.classes, scores.shape, scores.pixels
         self._scores, self._nearby, self._boost = scores, nearby, boost
-        self._score_weight, self._support_weight = score_weight, support_weight
+        self._weights = boost, score_weight, support_weight
 
     @functools.cached_property
     def best_odds(self) -> Floats:
@@ -70,8 +72,7 @@ class Evidence(Unary):
         self._nearby.filter_chunks(votes, Normalization.SYMMETRIC)
         self._nearby.filter_chunks(doubt, Normalization.SYMMETRIC)
         ruled_out = chunks.constant_block(np.where(self.best_odds[kept], 0, _RULED_OUT), -np.inf)
-        weights = self._boost, self._score_weight, self._support_weight
-        _reweigh(width, logits, ruled_out, votes, doubt[0], *weights)
+        _reweigh(width, logits, ruled_out, votes, doubt[0], self._weights)
         rest.fill(-np.inf if kept.all() else _RULED_OUT)
         return logits, rest
 
@@ -97,9 +98,8 @@ def _vote(
             boosted_total += v.row_sums(odds, lanes)
         for chunk in range(len(logits)):
             prefetch_ahead(votes[chunk], first, lanes)
-            probability = load_block(votes[chunk], first, lanes) * v.repeat(
-                1 / boosted_total, lanes
-            )
+            odds = load_block(votes[chunk], first, lanes)
+            probability = odds * v.repeat(1 / boosted_total, lanes)
             vote = v.maximum(probability - _CONFIDENT, 0) * (1 / (1 - _CONFIDENT))
             v.store(votes[chunk], first * lanes, vote * vote)
         own_doubt = v.maximum(1 - 1 / (total * _DOUBTFUL), 0)
@@ -108,23 +108,17 @@ def _vote(
 
 @kernel
 def _reweigh(
-    width: v.Width,
-    logits: Chunks,
-    ruled_out: Chunks,
-    support: Chunks,
-    doubt: Chunk,
-    boost: float,
-    score_weight: float,
-    support_weight: float,
+    width: v.Width, logits: Chunks, ruled_out: Chunks, votes: Chunks, doubt: Chunk, weights: Weights
 ) -> None:
     """Change logits in place, given the share of each pixel's neighbourhood that cast each vote."""
+    boost, score_weight, support_weight = weights
     lanes = v.constant(width)
     for first in range(0, logits.shape[1], BLOCK):
         top = v.broadcast(np.float32(_RULED_OUT), BLOCK)
         for chunk in range(len(logits)):
             prefetch_ahead(logits[chunk], first, lanes)
-            prefetch_ahead(support[chunk], first, lanes)
-            share = load_block(support[chunk], first, lanes)
+            prefetch_ahead(votes[chunk], first, lanes)
+            share = load_block(votes[chunk], first, lanes)
             logit = load_block(logits[chunk], first, lanes) * boost
             logit += share * support_weight / (share + _HALF_SUPPORT)
             v.store(logits[chunk], first * lanes, logit)

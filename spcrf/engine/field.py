@@ -1,5 +1,7 @@
 """The state of mean field, and one update of it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from spcrf._compile import vectors as v
@@ -10,17 +12,14 @@ from spcrf.engine.chunks import load_block, prefetch_ahead
 from spcrf.engine.filtering import FilterBank
 from spcrf.engine.layout import BLOCK, Chunks, Plane, plane
 from spcrf.engine.memory import aligned
+from spcrf.engine.routes import Route
 
 
 class Field:
     """Chunks of logits for the kept labels, and a plane for the rest, which gets no messages.
 
-    Attributes
-    ----------
-    q : chunks
-        The kept labels' probabilities: by default, the softmax of the logits.
-    rest_plane : plane
-        The probability of the rest, after the last softmax.
+    `q` holds the kept labels' probabilities: by default, the softmax of the logits. `rest_plane`
+    holds that of the rest, after the last softmax.
     """
 
     def __init__(
@@ -28,10 +27,11 @@ class Field:
         logits: Chunks,
         rest_logits: Plane,
         pixels: int,
-        bank: FilterBank,
+        routes: Sequence[Route],
         q: Chunks | None = None,
     ) -> None:
-        self.logits, self.rest_logits, self.pixels, self.bank = logits, rest_logits, pixels, bank
+        self.logits, self.rest_logits, self.pixels = logits, rest_logits, pixels
+        self.bank = FilterBank(routes, logits.shape[2])
         self.rest_plane = plane(pixels)
         if q is None:
             q = aligned(logits.shape)

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from spcrf._shared.typing import Floats
 from spcrf.engine import chunks
 from spcrf.engine.chains import blur
@@ -63,7 +61,7 @@ class _Pass:
     def __init__(self, routes: Sequence[Route], memory: Floats) -> None:
         self._width, self._memory = chunks.width(memory), memory[: _size(routes)]
         self._matrix = routes[0].matrix if routes else None
-        self._mixed: np.ndarray | None = None
+        self._mixed: Chunks | None = None
         self._vertices = []
         for route in routes:
             self._vertices.append((route, memory[: route.size]))

@@ -11,15 +11,17 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from spcrf._shared.typing import Bools
 from spcrf.engine import chunks, narrowing
 from spcrf.engine.cliques import Cliques
 from spcrf.engine.dropping import LabelSet, label_sets
 from spcrf.engine.field import Field
-from spcrf.engine.filtering import FilterBank
 from spcrf.engine.marginals import Marginals
 from spcrf.engine.memo import Memo
 from spcrf.engine.terms import Term
 from spcrf.engine.unary import Unary
+
+_Update = Callable[[Field], None]
 
 
 class Accuracy(enum.Enum):
@@ -95,15 +97,9 @@ def mean_field(
     # Cliques multiply thousands of probabilities, so no pixel can be held still.
     slack = 0.0 if cliques else accuracy.slack
     margin = narrowing.certainty_margin(pull - push) - math.log(slack) if slack else None
-    first_update: Callable[[Field], None]
     while True:
         kept = choices[0].kept
-        if memo and memo.serves(kept, terms):
-            field = _first_field(unary, memo.logits(unary, kept), terms, start)
-            first_update = functools.partial(memo.first_update, kept, terms)
-        else:
-            field = _first_field(unary, unary.logits(kept), terms, start)
-            first_update = Field.update
+        field, first_update = _begin(unary, kept, terms, start, memo)
         try:
             _iterate(field, first_update, choices[0], cliques, iterations, margin, accuracy)
             return Marginals(unary, kept, field.q, field.rest_plane)
@@ -114,20 +110,23 @@ def mean_field(
         del field  # Two at once would double the peak memory.
 
 
-def _first_field(
-    unary: Unary,
-    logits: tuple[np.ndarray, np.ndarray],
-    terms: Sequence[Term],
-    start: np.ndarray | None,
-) -> Field:
+def _begin(
+    unary: Unary, kept: Bools, terms: Sequence[Term], start: np.ndarray | None, memo: Memo | None
+) -> tuple[Field, _Update]:
+    """Return the first state, and its first update: from the memo, if that can serve."""
+    first_update: _Update
+    if memo and memo.serves(kept, terms):
+        logits = memo.logits(unary, kept)
+        first_update = functools.partial(memo.first_update, kept, terms)
+    else:
+        logits, first_update = unary.logits(kept), Field.update
     q = None if start is None else chunks.pack(start.reshape(unary.classes, -1))
-    bank = FilterBank([term.route() for term in terms], logits[0].shape[2])
-    return Field(*logits, unary.pixels, bank, q)
+    return Field(*logits, unary.pixels, [term.route() for term in terms], q), first_update
 
 
 def _iterate(
     field: Field,
-    first_update: Callable[[Field], None],
+    first_update: _Update,
     labels: LabelSet,
     cliques: Sequence[Cliques],
     iterations: int,

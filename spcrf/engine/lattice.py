@@ -10,7 +10,7 @@ import numpy as np
 from spcrf._shared.typing import Bools, Floats
 from spcrf.engine import chunks
 from spcrf.engine.filtering import FilterBank
-from spcrf.engine.layout import BLOCK, Chunks, Planes, as_planes, plane, planes
+from spcrf.engine.layout import BLOCK, Chunks, Planes, plane, planes
 from spcrf.engine.memory import aligned
 from spcrf.engine.routes import Route, Terminal
 from spcrf.engine.vertices import embed
@@ -43,7 +43,9 @@ class Lattice:
     """
 
     def __init__(self, features: np.ndarray, valid: Bools | None = None) -> None:
-        self._build(as_planes(features), features.shape[1], valid)
+        points, padded = features.shape[1], planes(*features.shape)
+        padded[:, :points] = features
+        self._build(padded, points, valid)
 
     @classmethod
     def for_image(
@@ -108,10 +110,7 @@ class Lattice:
         return chunks.unpack(packed, np.arange(len(values)), aligned(values.shape))
 
     def filter_chunks(
-        self,
-        values: Chunks,
-        normalization: Normalization = Normalization.NONE,
-        transpose: bool = False,
+        self, values: Chunks, normalization: Normalization, transpose: bool = False
     ) -> None:
         """Filter values that are already laid out as `chunks`, in place."""
         route = self.route(normalization)
@@ -131,10 +130,10 @@ class Lattice:
         """The largest response to all ones."""
         return float(self._density().max())
 
-    def _density(self) -> np.ndarray:
+    def _density(self) -> Floats:
         ones = chunks.empty(1, self.points)
         ones.fill(1)
-        self.filter_chunks(ones)
+        self.filter_chunks(ones, Normalization.NONE)
         return ones[0, : self.points, 0]
 
     def _terminal(self, power: float) -> Terminal:

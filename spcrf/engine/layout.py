@@ -2,8 +2,6 @@
 
 from typing import TypeAlias
 
-import numpy as np
-
 from spcrf._shared.typing import Floats, Integers
 from spcrf.engine.memory import aligned
 
@@ -29,13 +27,6 @@ def planes(count: int, pixels: int) -> Planes:
     """
     rows = aligned((count, (whole_blocks(pixels) + BLOCK) | BLOCK))
     rows[:, pixels:] = 0
-    return rows
-
-
-def as_planes(values: np.ndarray) -> Planes:
-    """Copy a (count, pixels) array into `planes`."""
-    rows = planes(*values.shape)
-    rows[:, : values.shape[1]] = values
     return rows
 
 

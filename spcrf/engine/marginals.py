@@ -27,9 +27,8 @@ class Marginals:
         ids = chunks.constant_block(np.flatnonzero(self._kept))
         best = aligned(q.shape[1:2])
         _best_labels(chunks.width(q), q, ids, best)
-        return (
-            best[: unary.pixels].astype(np.min_scalar_type(unary.classes - 1)).reshape(unary.shape)
-        )
+        labels = best[: unary.pixels].reshape(unary.shape)
+        return labels.astype(np.min_scalar_type(unary.classes - 1))
 
     @functools.cached_property
     def probabilities(self) -> Floats:

@@ -1,7 +1,6 @@
 """Remembering the work that weights do not change, for scores that are solved many times."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -26,8 +25,8 @@ class Memo:
     """
 
     def __init__(self) -> None:
-        self._logits: dict[bytes, tuple[np.ndarray, np.ndarray]] = {}
-        self._messages: dict[bytes, dict[tuple[Lattice, Normalization], np.ndarray]] = {}
+        self._logits: dict[bytes, tuple[Chunks, Plane]] = {}
+        self._messages: dict[bytes, dict[tuple[Lattice, Normalization], Chunks]] = {}
 
     @staticmethod
     def serves(kept: Bools, terms: Sequence[Term]) -> bool:
@@ -49,16 +48,15 @@ class Memo:
             key = term.lattice, term.normalization
             if key not in known:
                 known[key] = aligned(field.q.shape)
-                unit = replace(term, weight=1.0).route()
+                unit = term.lattice.route(term.normalization)
                 FilterBank([unit], field.bank.lanes).filter(field.q, known[key])
             messages[key] = known[key]
         self._messages[kept.tobytes()] = messages
 
         total = field.logits
         for term in terms:
-            _add_scaled(
-                total, messages[term.lattice, term.normalization], float(term.weight), field.q
-            )
+            message = messages[term.lattice, term.normalization]
+            _add_scaled(total, message, float(term.weight), field.q)
             total = field.q
         field.normalize(field.q)
 

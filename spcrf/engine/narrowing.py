@@ -62,9 +62,7 @@ def finish_among(field: Field, pixels: Integers, updates: int) -> Floats:
     parts = [route.split(pixels) for route in field.bank.routes]
     within, outward = [part[0] for part in parts], [part[1] for part in parts]
     rest_logits = take_pixels(field.rest_logits, pixels)
-    small = Field(
-        chunks.take(logits, pixels), rest_logits, len(pixels), FilterBank(within, lanes), doubtful
-    )
+    small = Field(chunks.take(logits, pixels), rest_logits, len(pixels), within, doubtful)
     for _ in range(updates - 1):
         small.update()
 

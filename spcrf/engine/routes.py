@@ -27,7 +27,7 @@ class Route:
     """A filter: splat at the source, blur along each axis's chains, and slice at the target."""
 
     source: Terminal
-    axes: Sequence[np.ndarray]
+    axes: Sequence[chains.Axis]
     target: Terminal
     size: int  # The number of vertices.
     gain: float = 1.0
@@ -70,19 +70,18 @@ def _take_simplices(terminal: Terminal, pixels: Integers, touched: Bytes) -> Ter
 @kernel
 def _gather(old: Terminal, pixels: Integers, new: Terminal, touched: Bytes) -> None:
     """Copy some pixels' entries of (blocks, corners, BLOCK) tables, and mark their vertices."""
-    (vertices, weights, _), (new_vertices, new_weights, _) = old, new
     for place in range(len(pixels)):
         if place % (BLOCK // 2) == 0:
             later = pixels[min(place + 4 * BLOCK, len(pixels) - 1)] // BLOCK
-            for corner in range(vertices.shape[1]):
-                v.prefetch(vertices[later], corner * BLOCK)
-                v.prefetch(weights[later], corner * BLOCK)
+            for corner in range(old.vertices.shape[1]):
+                v.prefetch(old.vertices[later], corner * BLOCK)
+                v.prefetch(old.weights[later], corner * BLOCK)
         block, lane = divmod(np.uintp(pixels[place]), np.uintp(BLOCK))
         new_block, new_lane = divmod(np.uintp(place), np.uintp(BLOCK))
-        for corner in range(vertices.shape[1]):
-            vertex = vertices[block, corner, lane]
-            new_vertices[new_block, corner, new_lane] = vertex
-            new_weights[new_block, corner, new_lane] = weights[block, corner, lane]
+        for corner in range(old.vertices.shape[1]):
+            vertex = old.vertices[block, corner, lane]
+            new.vertices[new_block, corner, new_lane] = vertex
+            new.weights[new_block, corner, new_lane] = old.weights[block, corner, lane]
             touched[np.uintp(vertex)] = 1
 
 

@@ -81,12 +81,7 @@ def locate(position: Floats, steps: Integers, remainders: Floats, ranks: Integer
 
 @inline
 def walk_corners(
-    key: v.Vec,
-    offsets: Floats,
-    ranks: Integers,
-    steps: Integers,
-    keys: Integers,
-    weights: Floats,
+    key: v.Vec, offsets: Floats, ranks: Integers, steps: Integers, keys: Integers, weights: Floats
 ) -> None:
     """Write every corner's key and barycentric weight.
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import inline, kernel
+from spcrf._shared.typing import Floats
 from spcrf.engine.chunks import load_block, prefetch_ahead
 from spcrf.engine.layout import BLOCK, Chunk
 from spcrf.engine.routes import Route
@@ -24,7 +25,7 @@ _RECORD = np.dtype(
 Records: TypeAlias = np.ndarray  # (routes,) of `_RECORD`
 
 
-def as_records(routes: Sequence[tuple[Route, np.ndarray]]) -> tuple[Records, Records]:
+def as_records(routes: Sequence[tuple[Route, Floats]]) -> tuple[Records, Records]:
     """Describe the sources and the targets of routes, each with the memory for its vertices.
 
     Records hold addresses, so that one compilation serves any number of them. The caller must

@@ -24,7 +24,7 @@ _STRIP = _MASK_BITS // BLOCK  # So many blocks of corners fill whole masks.
 _CACHED_VERTICES = 1 << 15  # With fewer, the buckets in use stay in the cache without help.
 
 
-def embed(features: Planes, points: int) -> tuple[Integers, Floats, list[Integers], int]:
+def embed(features: Planes, points: int) -> tuple[Integers, Floats, list[chains.Axis], int]:
     """Place points, given as feature planes, on the lattice.
 
     Vertices are numbered from 1; number 0 stands for none.
@@ -48,9 +48,8 @@ def embed(features: Planes, points: int) -> tuple[Integers, Floats, list[Integer
     keys = aligned((vertices.size,), np.int64)  # Only the pages that get used take memory.
     block, count, expected = 0, 1, points // 8  # A first guess; the vertices found correct it.
     while block < blocks:
-        table = aligned(
-            (1 << (expected * 3 // 2 + 2 * corner_keys.size).bit_length(),), np.int64, zeroed=True
-        )
+        slots = 1 << (expected * 3 // 2 + 2 * corner_keys.size).bit_length()
+        table = aligned((slots,), np.int64, zeroed=True)
         block, count = _embed_blocks(
             features, scales, steps, table, keys, count, block, vertices, weights, scratch
         )
@@ -60,7 +59,7 @@ def embed(features: Planes, points: int) -> tuple[Integers, Floats, list[Integer
     return vertices[:blocks], weights, axes, count
 
 
-def _neighbours(table: Integers, keys: Integers, steps: Integers) -> Iterator[np.ndarray]:
+def _neighbours(table: Integers, keys: Integers, steps: Integers) -> Iterator[Integers]:
     """For each axis, yield each vertex's neighbour one step ahead, in one reused array."""
     ahead = aligned(keys.shape, np.uint32)
     for step in steps:
@@ -97,7 +96,7 @@ def _embed_blocks(
     first_block: int,
     vertices: Integers,
     weights: Floats,
-    scratch: tuple[np.ndarray, ...],
+    scratch: tuple[Floats, Floats, Integers, Integers],
 ) -> tuple[int, int]:
     """Embed blocks until the table is 3/4 full. Return the next block and the vertex count.
 

@@ -11,6 +11,7 @@ from scipy import sparse
 from skimage.color import rgb2lab
 
 from spcrf._shared.colors import Colors
+from spcrf._shared.typing import Bools, Floats, Integers
 from spcrf.superpixels.ids import joint_codes, number_from_zero, segment_means
 from spcrf.superpixels.meanshift import meanshift
 from spcrf.superpixels.regions import touching_pairs
@@ -27,7 +28,7 @@ PLAIN_LAYERS = ((0.5, 100, 50), (0.8, 200, 100))
 VARIED_LAYERS = ((0.8, 150, 50), (0.8, 200, 100), (0.8, 300, 100))
 
 
-def bgps(colors: Colors, *, count: int) -> np.ndarray:
+def bgps(colors: Colors, *, count: int) -> Integers:
     """Cut an image into at most `count` segments, which need not be connected."""
     if colors.valid is not None and not colors.valid.any():
         return np.zeros(colors.shape, np.int32)
@@ -35,14 +36,14 @@ def bgps(colors: Colors, *, count: int) -> np.ndarray:
     return SuperpixelGraph(superpixel_layers(colors, lab), lab, colors.valid).cut(count)
 
 
-def lab_colors(colors: Colors) -> np.ndarray:
+def lab_colors(colors: Colors) -> Floats:
     """Return CIELAB for grey and RGB, and other bands on the scale of its lightness."""
     values = as_rgb_or_bands(colors)
     bands = values.shape[-1]
     return rgb2lab(values) if bands == 3 else values * (100 / math.sqrt(bands))
 
 
-def superpixel_layers(colors: Colors, lab: np.ndarray) -> list[np.ndarray]:
+def superpixel_layers(colors: Colors, lab: Floats) -> list[Integers]:
     """Return the paper's three mean-shift layers, then its two or three Felzenszwalb layers."""
     variances = [band.var() for band in np.moveaxis(lab, -1, 0)]
     plain = sum(variances) < 500 or (len(variances) == 3 and sum(variances[1:]) < 100)
@@ -70,9 +71,7 @@ class SuperpixelGraph:
         How many nodes each row stands for.
     """
 
-    def __init__(
-        self, layers: Sequence[np.ndarray], lab: np.ndarray, valid: np.ndarray | None
-    ) -> None:
+    def __init__(self, layers: Sequence[Integers], lab: Floats, valid: Bools | None) -> None:
         pixels = np.arange(layers[0].size) if valid is None else np.flatnonzero(valid)
         _, examples, cells, sizes = np.unique(
             joint_codes(layers).ravel()[pixels],
@@ -93,7 +92,7 @@ class SuperpixelGraph:
         self.ties = sparse.vstack([MEMBERSHIP_WEIGHT * sparse.hstack(memberships), links], "csr")
         self.repeats = np.concatenate([sizes, np.ones(links.shape[0])])
 
-    def cut(self, count: int) -> np.ndarray:
+    def cut(self, count: int) -> Integers:
         """Return the (H, W) ids of at most `count` segments, and one more for any nodata."""
         superpixels = self.ties.shape[1]
         cell_count = len(self.repeats) - superpixels
@@ -106,7 +105,7 @@ class SuperpixelGraph:
         return number_from_zero(np.append(clusters, count)[self.cells])
 
 
-def _affinities(layer: np.ndarray, lab: np.ndarray, present: np.ndarray) -> sparse.sparray:
+def _affinities(layer: Integers, lab: Floats, present: Integers) -> sparse.sparray:
     """Link each of the `present` superpixels to itself and to its most alike neighbour."""
     size = len(present)
     pairs = touching_pairs(layer[None].view(np.uint32))

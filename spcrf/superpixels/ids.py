@@ -12,14 +12,7 @@ from spcrf._shared.typing import Bools, Doubles, ImageLike, Integers
 def connected_regions(filtered: ImageLike) -> Integers:
     """Number the connected regions of one colour. Pixels that share a corner are connected.
 
-    Parameters
-    ----------
-    filtered : (H, W), (H, W, B) or (D, H, W, B) array
-        A segment-filtered image.
-
-    Returns
-    -------
-    (H, W) or (D, H, W) int32, from 0
+    `filtered` is (H, W), (H, W, B) or (D, H, W, B). Returns (H, W) or (D, H, W) int32, from 0.
     """
     from skimage.measure import label
 
@@ -49,13 +42,13 @@ def number_from_zero(ids: np.ndarray) -> Integers:
     return (np.cumsum(used, dtype=np.int32) - 1)[ids]
 
 
-def relabel(ids: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
+def relabel(ids: Integers, table: Integers, out: Integers) -> None:
     """Set ``out = table[ids]`` for C-ordered 32-bit ids, without widening a copy of them."""
     width = table[0].size
     _look_up(_flat(ids), table.reshape(-1, width), out.reshape(-1, width))
 
 
-def segment_means(values: np.ndarray, ids: np.ndarray, valid: Bools | None) -> Doubles:
+def segment_means(values: np.ndarray, ids: Integers, valid: Bools | None) -> Doubles:
     """Average (*shape, B) values over each segment's valid pixels; with none, the mean is 0."""
     bands = values.shape[-1]
     sums = np.zeros((ids.max() + 1, bands + 1))
@@ -64,20 +57,21 @@ def segment_means(values: np.ndarray, ids: np.ndarray, valid: Bools | None) -> D
     return sums[:, :-1] / np.maximum(sums[:, -1:], 1)
 
 
-def _flat(ids: np.ndarray) -> np.ndarray:
+def _flat(ids: Integers) -> Integers:
     return ids.ravel().view(np.uint32)
 
 
 @kernel
-def _look_up(ids: np.ndarray, table: np.ndarray, out: np.ndarray) -> None:
+def _look_up(ids: Integers, table: Integers, out: Integers) -> None:
+    """Copy the rows of an (S, B) table to (N, B) `out`, by (N,) ids."""
     for band in range(table.shape[1]):
         for pixel in range(len(ids)):
             out[pixel, band] = table[ids[pixel], band]
 
 
 @kernel
-def _add_up(values: np.ndarray, ids: np.ndarray, valid: Bools, sums: Doubles) -> None:
-    """Sum each segment's values, with their count in the last column. Empty `valid` means all."""
+def _add_up(values: np.ndarray, ids: Integers, valid: Bools, sums: Doubles) -> None:
+    """Sum (N, B) values into (S, B + 1) `sums`, with the counts last. Empty `valid` means all."""
     bands = values.shape[1]
     for pixel in range(len(ids)):
         if len(valid) == 0 or valid[pixel]:

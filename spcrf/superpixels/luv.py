@@ -32,11 +32,7 @@ def write_luv(rows: Bytes, planes: Floats, starts: Integers) -> None:
 
 @kernel
 def _convert(
-    rows: Bytes,
-    linear_light: Floats,
-    lightnesses: Floats,
-    planes: Floats,
-    starts: Integers,
+    rows: Bytes, linear_light: Floats, lightnesses: Floats, planes: Floats, starts: Integers
 ) -> None:
     _, width, bands = rows.shape
     band_scale = float32(bands**-0.5)

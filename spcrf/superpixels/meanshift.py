@@ -9,6 +9,7 @@ import numpy as np
 
 from spcrf._shared.arrays import slabs
 from spcrf._shared.colors import Colors
+from spcrf._shared.typing import Integers
 from spcrf.superpixels.ids import relabel
 from spcrf.superpixels.modes import find_modes
 from spcrf.superpixels.regions import Regions, grow
@@ -29,7 +30,7 @@ def meanshift(
     spatial_radius: int,
     color_radius: float,
     min_size: int,
-) -> np.ndarray:
+) -> Integers:
     """Segment an image or a volume into connected regions of at least `min_size` pixels."""
     radii = tuple(spatial_radius / step for step in spacing)
     ids = np.empty(colors.shape, np.uint32)
@@ -61,7 +62,7 @@ def _strips(colors: Colors) -> list[slice]:
 
 def _segment_strip(
     colors: Colors, radii: tuple[float, ...], color_radius: float, min_size: int
-) -> tuple[np.ndarray, Regions]:
+) -> tuple[Integers, Regions]:
     """Return the ids that the pixels had at first, and the regions that those became."""
     shape, radii = (1, *colors.shape)[-3:], (1.0, *radii)[-3:]
     modes = find_modes(colors.values.reshape(*shape, -1), colors.valid, radii, color_radius)

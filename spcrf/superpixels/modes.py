@@ -118,12 +118,7 @@ def _filter(
 
 @inline
 def _sum_near_gaps(
-    planes: Floats,
-    at: int,
-    window: Integers,
-    limit: float,
-    mode: Floats,
-    shift: Floats,
+    planes: Floats, at: int, window: Integers, limit: float, mode: Floats, shift: Floats
 ) -> Vec:
     """Add to `shift` the gaps from each mode to the window's colours near it, and count those.
 

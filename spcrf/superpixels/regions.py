@@ -1,5 +1,7 @@
 """Regions of an image, which merge with their neighbours for their colour or for being small."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numba import float32, uint32, uint64
 
@@ -14,26 +16,25 @@ GROUP = 4
 NOWHERE = 1e6
 _UNREACHABLE = (NOWHERE / 2) ** 2
 
-# A union-find forest: parents (R,) uint32, and for the roots, sizes (R,) uint32 and mean colours
-# (G, R or more, GROUP) float32. A tree's root is its lowest member.
-Forest = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+class Forest(NamedTuple):
+    """Union-find trees. A root is its tree's lowest member, and holds its size and mean colour."""
+
+    parents: Integers  # (R,) uint32
+    sizes: Integers  # (R,) uint32
+    colors: Floats  # (G, R or more, GROUP)
 
 
 class Regions:
     """Regions, numbered in raster order, and the pairs of them that touch.
 
-    Parameters
-    ----------
-    sizes : (R,) uint32
-    colors : (G, R or more, GROUP) float32
-        Mean colours.
-    edges : (E, 2) uint32
-        A pair may be listed more than once. Merging overwrites all three arrays.
+    `sizes` and `colors` are as in a `Forest`. `edges` is (E, 2) uint32, and may list a pair more
+    than once. Merging overwrites all three arrays.
     """
 
     def __init__(self, sizes: Integers, colors: Floats, edges: Integers) -> None:
         self.sizes, self.colors, self.edges = sizes, colors, edges
-        self._renumberings = [np.arange(len(sizes), dtype=np.uint32)]
+        self._renumberings: list[Integers] = [np.arange(len(sizes), dtype=np.uint32)]
 
     def fuse(self, distance: float) -> None:
         """Merge the ends of each edge in turn, if their means are by then within `distance`."""
@@ -58,22 +59,22 @@ class Regions:
         return numbers
 
     def _new_forest(self) -> Forest:
-        return np.arange(len(self.sizes), dtype=np.uint32), self.sizes, self.colors
+        return Forest(np.arange(len(self.sizes), dtype=np.uint32), self.sizes, self.colors)
 
     def _settle(self, forest: Forest) -> None:
         self.sizes = self.sizes[: _renumber(forest)]
-        self.edges = self.edges[: _renumber_edges(self.edges, forest[0])]
-        self._renumberings.append(forest[0])
+        self.edges = self.edges[: _renumber_edges(self.edges, forest.parents)]
+        self._renumberings.append(forest.parents)
 
 
-def grow(colors: Floats, shape: tuple[int, ...], distance: float) -> tuple[np.ndarray, Regions]:
+def grow(colors: Floats, shape: tuple[int, ...], distance: float) -> tuple[Integers, Regions]:
     """Fuse the pixels of a (D, H, W) grid in raster order; return their ids and the regions."""
     ids = np.arange(np.prod(shape), dtype=np.uint32)
-    sizes = np.ones_like(ids)
-    _grow((ids, sizes, colors), shape, distance**2)
-    count = _renumber((ids, sizes, colors))
+    forest = Forest(ids, np.ones_like(ids), colors)
+    _grow(forest, shape, distance**2)
+    count = _renumber(forest)
     ids = ids.reshape(shape)
-    return ids, Regions(sizes[:count], colors, touching_pairs(ids))
+    return ids, Regions(forest.sizes[:count], colors, touching_pairs(ids))
 
 
 def touching_pairs(ids: Integers) -> Integers:
@@ -119,7 +120,7 @@ def _merge(forest: Forest, a: int, b: int) -> None:
 @inline
 def _merge_if_near(forest: Forest, a: int, b: int, limit: float) -> int:
     """Merge two roots if their squared distance is under `limit`. Return the root of `a`."""
-    if a != b and _distance(forest[2], a, b) < limit:
+    if a != b and _distance(forest.colors, a, b) < limit:
         _merge(forest, a, b)
         return min(a, b)
     return a
@@ -128,26 +129,23 @@ def _merge_if_near(forest: Forest, a: int, b: int, limit: float) -> int:
 @kernel
 def _grow(forest: Forest, shape: tuple[int, int, int], limit: float) -> None:
     depth, height, width = shape
-    parents = forest[0]
     for row in range(depth * height):
         region = uint32(row * width)
         for pixel in range(row * width, (row + 1) * width):
             region = _merge_if_near(forest, uint32(pixel), region, limit)
             if row % height:
-                above = _root(parents, uint32(pixel - width))
+                above = _root(forest.parents, uint32(pixel - width))
                 region = _merge_if_near(forest, region, above, limit)
             if row >= height:
-                behind = _root(parents, uint32(pixel - width * height))
+                behind = _root(forest.parents, uint32(pixel - width * height))
                 region = _merge_if_near(forest, region, behind, limit)
 
 
 @kernel
 def _fuse(forest: Forest, edges: Integers, limit: float) -> None:
-    parents = forest[0]
     for edge in range(len(edges)):
-        _merge_if_near(
-            forest, _root(parents, edges[edge, 0]), _root(parents, edges[edge, 1]), limit
-        )
+        a, b = _root(forest.parents, edges[edge, 0]), _root(forest.parents, edges[edge, 1])
+        _merge_if_near(forest, a, b, limit)
 
 
 @inline

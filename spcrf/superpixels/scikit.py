@@ -7,12 +7,11 @@ import numpy as np
 from skimage import segmentation
 
 from spcrf._shared.colors import Colors
+from spcrf._shared.typing import Floats, Integers
 from spcrf.superpixels.ids import number_from_zero
 
 
-def slic(
-    colors: Colors, spacing: tuple[float, ...], *, count: int, compactness: float
-) -> np.ndarray:
+def slic(colors: Colors, spacing: tuple[float, ...], *, count: int, compactness: float) -> Integers:
     """Segment an image or a volume into about `count` compact segments (Achanta et al., 2012)."""
     values = as_rgb_or_bands(colors)
     bands = values.shape[-1]
@@ -23,7 +22,7 @@ def slic(
     return _set_nodata_apart(ids, colors)
 
 
-def felzenszwalb(colors: Colors, *, scale: float, sigma: float, min_size: int) -> np.ndarray:
+def felzenszwalb(colors: Colors, *, scale: float, sigma: float, min_size: int) -> Integers:
     """Segment an image by Felzenszwalb and Huttenlocher's graph method (2004)."""
     values = as_rgb_or_bands(colors)
     scale *= math.sqrt(values.shape[-1] / 3)
@@ -34,15 +33,15 @@ def felzenszwalb(colors: Colors, *, scale: float, sigma: float, min_size: int) -
     return _set_nodata_apart(ids, colors)
 
 
-def as_rgb_or_bands(colors: Colors) -> np.ndarray:
+def as_rgb_or_bands(colors: Colors) -> Floats:
     """Return float32 values in 0..1, with grey as RGB and nodata at the mean colour."""
-    values = colors.values / np.float32(255)
+    values = np.divide(colors.values, 255, dtype=np.float32)
     if colors.valid is not None and colors.valid.any():
         values[~colors.valid] = values[colors.valid].mean(axis=0, dtype=np.float64)
     return values.repeat(3, axis=-1) if values.shape[-1] == 1 else values
 
 
-def _set_nodata_apart(ids: np.ndarray, colors: Colors) -> np.ndarray:
+def _set_nodata_apart(ids: Integers, colors: Colors) -> Integers:
     if colors.valid is not None:
         ids[~colors.valid] = ids.max() + 1
     return number_from_zero(ids)

@@ -4,6 +4,8 @@ import numpy as np
 from scipy import linalg, sparse
 from scipy.sparse.linalg import eigsh
 
+from spcrf._shared.typing import Doubles, Integers
+
 # Up to this many columns, a dense eigensolver is as quick as a sparse one.
 DENSE_SIZE = 300
 # The eigenvalues wanted crowd just above 0; inverting about this point spreads them out.
@@ -11,26 +13,12 @@ SHIFT = -1e-6
 MOST_KMEANS_STEPS = 300
 
 
-def transfer_cut(
-    ties: sparse.csr_array, repeats: np.ndarray, count: int
-) -> tuple[np.ndarray, np.ndarray]:
+def transfer_cut(ties: sparse.csr_array, repeats: Doubles, count: int) -> tuple[Doubles, Doubles]:
     """Solve a bipartite graph's normalised cut on its small side, and transfer it to the other.
 
-    Parameters
-    ----------
-    ties : (X, Y) sparse array
-        The weights between the two sides.
-    repeats : (X,) array
-        How many equal nodes each row stands for.
-    count : int
-        How many eigenvectors, the constant one included; at most Y.
-
-    Returns
-    -------
-    values : (count,) array
-        The whole graph's smallest eigenvalues, in rising order.
-    vectors : (X, count) array
-        Their eigenvectors on the X side.
+    `ties` are the (X, Y) weights between the sides, and `repeats` how many equal nodes each of the
+    X rows stands for. Returns the whole graph's `count` smallest eigenvalues, at most Y, in rising
+    order; and their (X, count) eigenvectors on the X side, the constant one included.
     """
     walk = sparse.diags_array(1 / ties.sum(axis=1)) @ ties
     small = ties.T @ sparse.diags_array(repeats) @ walk
@@ -42,7 +30,7 @@ def transfer_cut(
     return 1 - kept, walk @ (scale @ vectors) / kept
 
 
-def _lowest_eigenpairs(matrix: sparse.csr_array, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _lowest_eigenpairs(matrix: sparse.csr_array, count: int) -> tuple[Doubles, Doubles]:
     size = matrix.shape[0]
     if size <= max(DENSE_SIZE, 8 * count):
         return linalg.eigh(matrix.toarray(), subset_by_index=(0, count - 1))
@@ -52,7 +40,7 @@ def _lowest_eigenpairs(matrix: sparse.csr_array, count: int) -> tuple[np.ndarray
     return values[order], vectors[:, order]
 
 
-def cluster_directions(rows: np.ndarray, weights: np.ndarray, count: int, first: int) -> np.ndarray:
+def cluster_directions(rows: Doubles, weights: Doubles, count: int, first: int) -> Integers:
     """Label (n, d) rows, scaled to unit length, by weighted k-means. A cluster may be empty.
 
     The first centre is row `first`, and each further one the row farthest from those before it.

@@ -52,7 +52,7 @@ def small_input(shape=(8, 12), steps=(1, 1)):
 def solver(engine, scene, logits, window=None, **options):
     shape = logits.shape[1:]
     scores = as_scores(logits, shape, ScoreOptions("logits", "first"))
-    return BACKENDS[engine](scene, scores, window or tuple(map(slice, shape)), **options)
+    return BACKENDS[engine](scene, scores, shape, window or tuple(map(slice, shape)), **options)
 
 
 def expected_marginals(plan, scene, logits):

@@ -11,6 +11,8 @@ from spcrf._shared.errors import InputError
 
 Shape = tuple[int, ...]
 Window = tuple[slice, ...]
+# For each axis, where an image starts and stops in another grid, whose cells' edges are whole.
+Extent = tuple[tuple[float, float], ...]
 
 # Small enough to stay in the processor's cache between two passes.
 SLAB_ELEMENTS = 2**18

@@ -4,7 +4,7 @@ import abc
 from dataclasses import dataclass
 from typing import Protocol
 
-from spcrf._shared.arrays import Window
+from spcrf._shared.arrays import Shape, Window
 from spcrf._shared.typing import Floats, Integers
 from spcrf.backends.scene import Scene
 from spcrf.models.plans import Plan
@@ -23,7 +23,7 @@ class Solution(Protocol):
 
 @dataclass(eq=False)
 class Backend(abc.ABC):
-    """A solver for one tile: its scene, and the whole image's scores with its window in them.
+    """A solver for one tile: its scene, and the whole image's scores, shape and its window.
 
     It converts these to its own arrays, and may keep what it builds from one plan to the next.
     `often` says that many plans will follow.
@@ -31,6 +31,7 @@ class Backend(abc.ABC):
 
     scene: Scene
     scores: Scores
+    shape: Shape
     window: Window
     often: bool = False
 

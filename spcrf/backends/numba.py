@@ -6,7 +6,7 @@ import functools
 from dataclasses import dataclass
 
 from spcrf import engine, superpixels
-from spcrf._shared.arrays import Window
+from spcrf._shared.arrays import Shape, Window
 from spcrf.backends.backend import Backend, Solution
 from spcrf.backends.scene import Scene
 from spcrf.models.plans import Kernel, Pairwise, Plan
@@ -19,7 +19,7 @@ _KEPT_LATTICES = 10
 class NumbaBackend(Backend):
     def __post_init__(self) -> None:
         scene, often = self.scene, self.often
-        self._unary = unary_of(self.scores, self.window)
+        self._unary = unary_of(self.scores, self.shape, self.window)
         # None of these refers to the backend, so its memory is freed as soon as it is dropped.
         self._lattice = functools.lru_cache(_KEPT_LATTICES)(functools.partial(lattice_of, scene))
         self._regions = functools.cache(functools.partial(_regions_of, scene))
@@ -47,8 +47,8 @@ class NumbaBackend(Backend):
         return engine.Evidence(self._unary, self._lattice(nearby), *weights)
 
 
-def unary_of(scores: Scores, window: Window) -> engine.Unary:
-    return engine.Unary(scores, scores.covered, window, scores.kind != "logits")
+def unary_of(scores: Scores, shape: Shape, window: Window) -> engine.Unary:
+    return engine.Unary(scores, shape, window, scores.kind != "logits", scores.extent)
 
 
 def lattice_of(scene: Scene, kernel: Kernel) -> engine.Lattice:

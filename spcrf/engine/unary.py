@@ -12,6 +12,7 @@ import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import inline, kernel
+from spcrf._shared.arrays import Extent
 from spcrf._shared.limits import PROBABILITY_FLOOR
 from spcrf._shared.typing import Bools, Floats, Integers, Sliceable
 from spcrf.engine import chunks
@@ -38,6 +39,9 @@ class Unary:
         The part of the image to cover.
     probabilities : bool
         Whether the values are probabilities, to be floored and logged after resizing, or logits.
+    extent : (start, stop) for each axis, optional
+        Where the whole image lies in the values' cells; by default on all of them. It may run
+        backwards. Past the values' edge, the last cells are repeated.
     """
 
     def __init__(
@@ -46,9 +50,11 @@ class Unary:
         shape: Sequence[int],
         window: Sequence[slice] | None = None,
         probabilities: bool = False,
+        extent: Extent | None = None,
     ) -> None:
         window = window or [slice(None)] * len(shape)
-        spans, taps = zip(*map(_linear_taps, values.shape[1:], shape, window), strict=True)
+        extent = extent or tuple((0, cells) for cells in values.shape[1:])
+        spans, taps = zip(*map(_linear_taps, values.shape[1:], shape, window, extent), strict=True)
         self.classes: int = values.shape[0]
         self.shape = tuple(len(sources) for sources, _ in taps)
         self.pixels = math.prod(self.shape)
@@ -57,7 +63,7 @@ class Unary:
         part = np.ascontiguousarray(values[(slice(None), *spans)], np.float32)
         self._row_taps = _combine_taps(taps[:-1], part.shape[1:-1])
         self._rows = _read_only(part.reshape(self.classes, -1, part.shape[-1]))
-        if values.shape[-1] != shape[-1]:
+        if taps[-1][0].shape[1] > 1:
             widened = np.empty((*self._rows.shape[:2], self.shape[-1]), np.float32)
             _resize_columns(self._rows, *taps[-1], widened)
             self._rows = _read_only(widened)
@@ -100,16 +106,18 @@ def _read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
-def _linear_taps(source: int, target: int, window: slice) -> tuple[slice, _Taps]:
+def _linear_taps(
+    source: int, target: int, window: slice, extent: tuple[float, float]
+) -> tuple[slice, _Taps]:
     """Return the source span that a window of an axis needs, and its (pixels, taps) recipe."""
-    pixels = np.arange(*window.indices(target))[:, None]
-    if source == target:
-        sources, shares = pixels, np.ones(pixels.shape)
+    pixels, (start, stop) = np.arange(*window.indices(target))[:, None], extent
+    if stop - start == target and start % 1 == 0 and 0 <= start < stop <= source:
+        sources, shares = pixels + int(start), np.ones(pixels.shape)
     else:
-        centres = np.clip((pixels + 0.5) * (source / target) - 0.5, 0, source - 1)
+        centres = np.clip(start + (pixels + 0.5) * ((stop - start) / target) - 0.5, 0, source - 1)
         sources = np.minimum(centres.astype(np.intp) + np.arange(2), source - 1)
         shares = np.hstack([1 - centres % 1, centres % 1])
-    span = slice(int(sources[0, 0]), int(sources[-1, -1]) + 1)
+    span = slice(int(sources.min()), int(sources.max()) + 1)
     return span, (sources - span.start, shares.astype(np.float32))
 
 

@@ -113,11 +113,11 @@ class Problem:
 
     def _backend(self, window: Window) -> Backend:
         origin = tuple(part.start - box.start for part, box in zip(window, self._box, strict=True))
-        make = BACKENDS[self._setup.engine]
+        make, whole = BACKENDS[self._setup.engine], (self.scores, self.scene.colors.shape)
         if window != self._box:
-            return make(self.scene.crop(window, origin), self.scores, window)
+            return make(self.scene.crop(window, origin), *whole, window)
         if self._whole is None:
-            self._whole = make(self.scene.crop(window, origin), self.scores, window, self._often)
+            self._whole = make(self.scene.crop(window, origin), *whole, window, self._often)
         return self._whole
 
 

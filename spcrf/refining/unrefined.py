@@ -14,5 +14,6 @@ def unrefined_labels(scores: Scores, shape: Shape, valid: Bools | None = None) -
     scores, canvas = scores.within(valid), Canvas(shape, valid, scores.ids, scores.classes)
     labels, whole = canvas.blank_labels(), tuple(slice(0, side) for side in shape)
     for tile in plan_tiles(whole, tile_pixels(len(shape), len(scores.ids)), [1] * len(shape)):
-        canvas.paste_labels(tile, engine.mean_field(unary_of(scores, tile.window), [], 0), labels)
+        unary = unary_of(scores, shape, tile.window)
+        canvas.paste_labels(tile, engine.mean_field(unary, [], 0), labels)
     return labels

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from spcrf._shared.arrays import Shape, Window, release_pages, size_text
+from spcrf._shared.arrays import Extent, Shape, Window, release_pages, size_text
 from spcrf._shared.errors import InputError, OpenQuestion
 from spcrf._shared.typing import Sliceable
 from spcrf.scores.options import CLASS_AXES, FITS
@@ -72,16 +72,17 @@ def arrange(
     return first if class_axis in ("first", 0) else last
 
 
-def covered_shape(size: Shape, image: Shape, fit: str | None) -> Shape:
-    """Return the pixels that scores of this size cover, from the image's first corner."""
+def extent_of(size: Shape, image: Shape, fit: str | None) -> Extent:
+    """Return the part of scores of this size that the image spans."""
     if fit == "crop":
         scale = max(1.0, *np.divide(image, size))
         return tuple(
-            max(side, round(cells * scale)) for side, cells in zip(image, size, strict=True)
+            (0, cells * side / max(side, round(cells * scale)))
+            for side, cells in zip(image, size, strict=True)
         )
     if fit is None and not _match(size, image):
         raise _misfit(size_text(size), size, image)
-    return image
+    return tuple((0, cells) for cells in size)
 
 
 def _without_batch(shape: Shape, image: Shape) -> tuple[int | None, Shape]:

@@ -6,13 +6,13 @@ from typing import Any, TypeGuard
 
 import numpy as np
 
-from spcrf._shared.arrays import Shape, Window, inspect_array, size_text
+from spcrf._shared.arrays import Extent, Shape, Window, inspect_array
 from spcrf._shared.errors import InputError, OpenQuestion
 from spcrf._shared.limits import check_classes, check_pixels
 from spcrf._shared.typing import Bools, Floats, Integers, ScoresLike
 from spcrf.scores import kinds
 from spcrf.scores.activations import is_activation_maps, with_background
-from spcrf.scores.axes import ClassesFirst, arrange, covered_shape
+from spcrf.scores.axes import ClassesFirst, arrange, extent_of
 from spcrf.scores.labels import HardLabels, hard_labels
 from spcrf.scores.options import Decision, ScoreOptions
 
@@ -25,8 +25,8 @@ class Scores:
     ----------
     kind : str
         One of `KINDS`. All but logits come out as probabilities.
-    covered : tuple of int
-        The size in pixels that they are resized to: the image's, or more if it was padded.
+    extent : (start, stop) for each axis
+        The part of their grid that the image spans, in cells, at whatever size it is seen.
     ids : (K,) integers
         The class of each plane, ascending. Label maps and activation maps leave absent ones out.
     classes : int
@@ -37,7 +37,7 @@ class Scores:
 
     source: ClassesFirst
     kind: str
-    covered: Shape
+    extent: Extent
     ids: Integers
     classes: int
     certainty: float = 1.0
@@ -99,8 +99,6 @@ def as_scores(
     `batch` does not settle, raises an `OpenQuestion`.
     """
     if isinstance(scores, Scores):
-        if len(image) != len(scores.covered) or np.greater(image, scores.covered).any():
-            raise InputError(f"these scores were read for another image than {size_text(image)}")
         return scores
     options, batch = options or ScoreOptions(), batch or Decision()
     check_pixels(image)
@@ -113,7 +111,7 @@ def as_scores(
     array = scores if _reads_windows(scores) else inspect_array(scores, "the scores")
     source = arrange(array, image, options.class_axis, options.fit, batch.class_axis)
     check_classes(source.shape[0])
-    covered = covered_shape(source.shape[1:], image, options.fit)
+    extent = extent_of(source.shape[1:], image, options.fit)
 
     if options.background is not None or options.background_power is not None:
         stack = source.read((slice(None),) * len(image))
@@ -123,13 +121,13 @@ def as_scores(
     sample = kinds.sample(source)
     kind = kind or kinds.guess_kind(sample, array.dtype, batch.kind)
     if kind == "labels":
-        return _from_labels(source, covered, options)
+        return _from_labels(source, extent, options)
     classes = max(source.shape[0], 2)
     if options.class_count not in (None, classes):
         message = f"the scores have {classes} classes, but `class_count={options.class_count}`"
         raise OpenQuestion(message, "class_count")
     certainty = 1.0 if kind == "logits" else kinds.certainty(sample, array.dtype, kind)
-    return Scores(source, kind, covered, np.arange(classes), classes, certainty)
+    return Scores(source, kind, extent, np.arange(classes), classes, certainty)
 
 
 def _reads_windows(scores: object) -> TypeGuard[np.ndarray]:
@@ -141,17 +139,18 @@ def _reads_windows(scores: object) -> TypeGuard[np.ndarray]:
 def _from_activation_maps(maps: Mapping[Any, Any], image: Shape, options: ScoreOptions) -> Scores:
     planes, ids = with_background(maps, image, options)
     if len(ids) == 1:  # A lone plane would be taken for a foreground score.
-        return _from_labels(arrange(np.broadcast_to(ids[0], image), image), image, options)
+        blank = arrange(np.broadcast_to(ids[0], image), image)
+        return _from_labels(blank, extent_of(image, image, None), options)
     source = ClassesFirst(planes, None, "first", planes.shape)
-    covered = covered_shape(planes.shape[1:], image, options.fit)
+    extent = extent_of(planes.shape[1:], image, options.fit)
     classes = _class_count(ids, options)
-    return Scores(source, "probabilities", covered, ids, classes, from_network=False)
+    return Scores(source, "probabilities", extent, ids, classes, from_network=False)
 
 
-def _from_labels(source: ClassesFirst, covered: Shape, options: ScoreOptions) -> Scores:
+def _from_labels(source: ClassesFirst, extent: Extent, options: ScoreOptions) -> Scores:
     labels = hard_labels(source, options)
     classes = _class_count(labels.ids, options)
-    return Scores(source, "labels", covered, labels.ids, classes, from_network=False, labels=labels)
+    return Scores(source, "labels", extent, labels.ids, classes, from_network=False, labels=labels)
 
 
 def _class_count(ids: Integers, options: ScoreOptions) -> int:

@@ -48,3 +48,12 @@ def test_a_window_is_that_part_of_the_whole(rng):
 def test_best_odds_see_a_label_that_wins_only_between_coarse_pixels():
     logits = np.array([[[10, -10]], [[-10, 10]], [[2, 2]], [[-3, -3]]], np.float32)
     np.testing.assert_allclose(Unary(logits, (1, 21)).best_odds, [1, 1, 1, np.exp(-5)], rtol=1e-5)
+
+
+@pytest.mark.parametrize("factor", [1, 4])
+def test_an_extent_is_that_part_of_the_values(rng, factor):
+    logits = rng.normal(size=(3, 6, 8))
+    whole = probabilities(Unary(logits, (6 * factor, 8 * factor)))
+    part = Unary(logits, (4 * factor, 5 * factor), extent=((1, 5), (7, 2)))
+    expected = whole[:, factor : 5 * factor, 2 * factor : 7 * factor][..., ::-1]
+    np.testing.assert_allclose(probabilities(part), expected, rtol=1e-4)

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from spcrf.grid.objectives import LOSSES, Loss, Objective
 from spcrf.grid.optimizers import OPTIMIZERS, SMD, Optimizer, Report, ignore
 from spcrf.grid.storage import read_model, to_toml
 from spcrf.grid.training import train, whiten
+
+Part = TypeVar("Part", Inference, Loss, Optimizer)
 
 
 @dataclass(eq=False)
@@ -149,7 +151,7 @@ class GridCRF:
         estimator.model_ = model
         return estimator
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
+    def get_params(self, deep: bool = True) -> dict[str, object]:
         """Return the constructor's arguments."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
@@ -188,7 +190,7 @@ class GridCRF:
         return images, masks
 
 
-def _choose(kind: str, choice: Any, known: Mapping[str, Any]) -> Any:
+def _choose(kind: str, choice: str | Part, known: Mapping[str, Part]) -> Part:
     if callable(choice):
         return choice
     check_name(kind, choice, known)

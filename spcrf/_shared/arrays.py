@@ -1,13 +1,16 @@
 """Taking in the arrays that callers have, and walking through large ones in bounded memory."""
 
+import copy
 import math
 import mmap
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from spcrf._shared.errors import InputError
+
+T = TypeVar("T")
 
 Shape = tuple[int, ...]
 Window = tuple[slice, ...]
@@ -17,6 +20,7 @@ Extent = tuple[tuple[float, float], ...]
 # Small enough to stay in the processor's cache between two passes.
 SLAB_ELEMENTS = 2**18
 LARGE_FILE_BYTES = 2**27
+MOST_COPIED_BYTES = 2**30
 
 
 class OnDevice:
@@ -46,6 +50,17 @@ def as_array(values: Any, name: str) -> np.ndarray:
         found = array.dtype if isinstance(values, np.ndarray) else type(values).__name__
         raise InputError(f"{name} must be an array of real numbers, not {found}")
     return array
+
+
+def snapshot(value: T, *inputs: object) -> T:
+    """Copy all the arrays in an object, but for those `inputs` that are huge or still unread."""
+
+    def is_copied(array: object) -> bool:
+        limit = LARGE_FILE_BYTES if isinstance(array, np.memmap) else MOST_COPIED_BYTES
+        return isinstance(array, np.ndarray) and array.nbytes <= limit
+
+    shared = {id(each): each for each in inputs if not is_copied(each)}
+    return copy.deepcopy(value, shared)
 
 
 def slabs(length: int, row_size: int, elements: int = SLAB_ELEMENTS) -> Iterator[slice]:

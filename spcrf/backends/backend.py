@@ -12,7 +12,10 @@ from spcrf.scores import Scores
 
 
 class Solution(Protocol):
-    """A tile's (*shape) best planes and (K, *shape) marginals. Either may be made on demand."""
+    """A tile's (*shape) best planes and (K, *shape) marginals. Either may be made on demand.
+
+    If that would read the caller's arrays, it also has a method ``detach()`` that copies them.
+    """
 
     @property
     def labels(self) -> Integers: ...

@@ -79,6 +79,9 @@ class Evidence(Unary):
     def share_out(self, rest: Plane, kept: Bools, out: Floats) -> None:
         self._scores.share_out(rest, kept, out)
 
+    def detach(self) -> None:
+        self._scores.detach()
+
 
 @kernel
 def _vote(

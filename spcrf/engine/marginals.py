@@ -40,6 +40,11 @@ class Marginals:
             unary.share_out(self._rest, self._kept, out)
         return out.reshape(unary.classes, *unary.shape)
 
+    def detach(self) -> None:
+        """Make sure that `probabilities` will not read the caller's scores."""
+        if not self._kept.all():
+            self._unary.detach()
+
 
 @kernel
 def _best_labels(width: v.Width, q: Chunks, ids: Chunks, out: Plane) -> None:

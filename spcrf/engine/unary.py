@@ -18,6 +18,7 @@ from spcrf._shared.typing import Bools, Floats, Integers, Sliceable
 from spcrf.engine import chunks
 from spcrf.engine.chunks import rows_to_block
 from spcrf.engine.layout import BLOCK, Chunks, Plane, Planes, plane, planes
+from spcrf.engine.memory import aligned
 
 _Taps: TypeAlias = tuple[Integers, Floats]  # (pixels, taps) sources, and their shares
 # The (C, R, W) scores at full width; the (image rows, taps) numbers and shares of those that each
@@ -67,6 +68,7 @@ class Unary:
             widened = np.empty((*self._rows.shape[:2], self.shape[-1]), np.float32)
             _resize_columns(self._rows, *taps[-1], widened)
             self._rows = _read_only(widened)
+        self._is_view = not part.flags.owndata and np.may_share_memory(self._rows, part)
 
     @functools.cached_property
     def best_odds(self) -> Floats:
@@ -97,6 +99,13 @@ class Unary:
 
     def _source(self) -> _Source:
         return self._rows, *self._row_taps, self._floor, planes(self.classes, self.shape[-1])
+
+    def detach(self) -> None:
+        """Stop viewing the caller's scores."""
+        if self._is_view:
+            rows = aligned(self._rows.shape)
+            rows[:] = self._rows
+            self._rows, self._is_view = _read_only(rows), False
 
 
 def _read_only(array: np.ndarray) -> np.ndarray:

@@ -200,6 +200,8 @@ def _choose(kind: str, choice: str | Part, known: Mapping[str, Part]) -> Part:
 def _listed(arrays: Iterable[ImageLike]) -> list[ImageLike]:
     if getattr(arrays, "ndim", None) == 2:
         raise InputError("give a list of images or masks: for just one, write [image]")
+    if isinstance(arrays, Iterator):  # It may fill the same buffer again.
+        return [each.copy() if isinstance(each, np.ndarray) else each for each in arrays]
     return list(arrays)
 
 

@@ -126,7 +126,7 @@ def _stream(masks: Any, is_one: bool) -> tuple[Iterator[Integers], Iterator[Inte
 
     def preview() -> Iterator[Integers]:
         for mask in rest:
-            seen.append(mask)
+            seen.append(mask.copy())  # a generator may fill the same buffer again
             yield mask
 
     return itertools.chain(seen, rest), preview()

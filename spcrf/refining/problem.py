@@ -17,6 +17,7 @@ from spcrf.models.plans import Layer, Plan
 from spcrf.parameters import Parameters
 from spcrf.refining.facts import MeasuredFacts
 from spcrf.refining.layers import make_layers
+from spcrf.refining.repeat import Repeat
 from spcrf.refining.result import Canvas, Refinement
 from spcrf.refining.setup import Setup
 from spcrf.refining.tiling import Tile, plan_tiles, tile_pixels
@@ -84,14 +85,16 @@ class Problem:
             if keeps_marginals:
                 kept.append((tile, solution))
 
-        def solve_again() -> np.ndarray:
-            return self.infer(plan, canvas.blank_probabilities()).probabilities
-
         in_threads(solve_tile, tiles, self._threads)
         result = functools.partial(Refinement, labels, canvas.valid, canvas.classes)
         if out is not None:
             return result(lambda: out)
-        return result(functools.partial(canvas.assemble, kept) if keeps_marginals else solve_again)
+        if keeps_marginals:
+            detachers = [each.detach for _, each in kept if hasattr(each, "detach")]
+            return result(functools.partial(canvas.assemble, kept), detachers)
+        inputs = self.scene.colors.values, self.scores.source.array
+        repeat = Repeat(functools.partial(self.infer, plan), inputs, canvas, labels)
+        return result(repeat.probabilities, [repeat.detach])
 
     @property
     def nbytes(self) -> int:

@@ -1,5 +1,6 @@
 """`spcrf.refine`: the one call from an image and its scores to sharper labels."""
 
+import copy
 from collections.abc import Sequence
 
 import numpy as np
@@ -111,4 +112,9 @@ def refine(
     if isinstance(out, np.ndarray) and not out.flags.writeable:
         raise InputError("`out=` is read-only; open it for writing")
     colors = as_colors(image, ndim=len(steps), value_range=value_range, bands=bands, nodata=nodata)
-    return Problem(setup, colors, checked, steps, layers, threads).solve(out=out)
+    inputs = colors.values, checked.source.array
+    if out is not None and any(
+        isinstance(a, np.ndarray) and np.may_share_memory(a, out) for a in inputs
+    ):
+        colors, checked = copy.deepcopy((colors, checked))
+    return Problem(setup, colors, checked, steps, layers, threads).solve(out=out).detached()

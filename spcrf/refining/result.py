@@ -29,18 +29,27 @@ class Refinement:
     valid: Bools | None
     classes: int
     _probabilities: Callable[[], np.ndarray] = field(repr=False)
+    _detachers: Sequence[Callable[[], None]] = field(default=(), repr=False)
 
     @functools.cached_property
     def probabilities(self) -> np.ndarray:
         """The (C, *shape) float32 marginals, zero at nodata pixels.
 
-        They are computed on first use, so read them before changing the inputs. For a large image
-        this repeats the inference, which ``out=`` avoids.
+        They are computed on first use. For a large image this repeats the inference, which
+        ``out=`` avoids.
         """
         probabilities = self._probabilities()
         # This lets go of the scores and lattices, and still answers a thread that is close behind.
         self._probabilities = functools.partial(np.asanyarray, probabilities)
+        self._detachers = ()
         return probabilities
+
+    def detached(self) -> "Refinement":
+        """Copy whatever `probabilities` would read from the caller's arrays, and return this."""
+        for detach in self._detachers:
+            detach()
+        self._detachers = ()
+        return self
 
     def __getstate__(self) -> dict[str, object]:
         """Let a result cross to another process without the scores and lattices behind it."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from spcrf._shared.arrays import relative_steps
+from spcrf._shared.arrays import relative_steps, snapshot
 from spcrf._shared.colors import as_colors
 from spcrf._shared.errors import InputError
 from spcrf._shared.threads import as_threads
@@ -95,7 +95,9 @@ def tune(
         colors = as_colors(images[index], ndim=len(steps), **color_options)
         checked = as_scores(scores[index], colors.shape, score_options, decision)
         layers = None if segments is None else segments[index]
-        return Sample(colors, checked, as_labels(truths[index]), steps, layers)
+        sample = Sample(colors, checked, as_labels(truths[index]), steps, layers)
+        # Samples are kept, and a sequence may load the next into the same buffers.
+        return snapshot(sample, colors.values, checked.source.array)
 
     def for_each(function: Callable[[int], T]) -> Iterator[T]:
         for index in range(len(images)):

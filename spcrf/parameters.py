@@ -65,11 +65,22 @@ def resolve(
     **values
         Keys of `PARAMETERS`. None stands for a value that was not given.
     """
+    return resolve_over({}, model, params, values)
+
+
+def resolve_over(
+    defaults: Mapping[str, float],
+    model: str | None,
+    params: ParameterSource | None,
+    values: Mapping[str, float | None],
+) -> Parameters:
+    """Do what `resolve` does, with some other `defaults`, such as those saved with weights."""
     if model is not None:
         check_name("model", model, MODELS)
     stored = _stored(params, model or DEFAULT_MODEL)
     model = model or stored.model
-    settled = {name: stored.values.get(name, default) for name, default in MODELS[model].items()}
+    known = {**defaults, **stored.values}
+    settled = {name: known.get(name, default) for name, default in MODELS[model].items()}
     given = {name: value for name, value in values.items() if value is not None}
     return Parameters(model, _checked(model, settled | given))
 

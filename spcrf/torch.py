@@ -1,6 +1,7 @@
 """CRF-RNN (Zheng et al., 2015) as a PyTorch layer, with or without the superpixel terms."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,9 @@ from spcrf.engine import Lattice, Normalization
 from spcrf.models import MODELS
 from spcrf.models.crf_rnn import BILATERAL, SPATIAL, CrfRnn
 from spcrf.models.model import Facts
-from spcrf.parameters import PARAMETERS, resolve
+from spcrf.parameters import PARAMETERS, resolve_over
 from spcrf.refining.layers import make_layers
-from spcrf.weights import Weights, WeightSource, as_weights, save_state
+from spcrf.weights import Weights, WeightSource, as_weights, save_weights
 
 __all__ = ["CRF"]
 
@@ -75,7 +76,7 @@ class CRF(torch.nn.Module):
         self.spatial_ker_weights, self.bilateral_ker_weights, self.compatibility_matrix = (
             torch.nn.Parameter(torch.tensor(matrix)) for matrix in start.matrices
         )
-        self._settings = resolve(model, None, **parameters)
+        self._settings = resolve_over(start.parameters, model, None, parameters)
         self._plan = MODELS[model].plan(self._settings.values, Facts())
         self._steps, self._value_range = relative_steps(spacing), value_range
         self.classes, self.model, self.iterations = classes, model, self._settings.iterations
@@ -118,8 +119,10 @@ class CRF(torch.nn.Module):
         return logits.unflatten(2, size)
 
     def save(self, path: FilePath) -> None:
-        """Write the matrices for ``refine --weights``, as ``.npz``, ``.pt`` or ``.pth``."""
-        save_state(self.state_dict(), path)
+        """Write the matrices and widths for ``--weights``, as ``.npz``, ``.pt`` or ``.pth``."""
+        # Training runs fewer iterations than testing does.
+        widths = {name: v for name, v in self._settings.values.items() if name != "iterations"}
+        save_weights(replace(as_weights(self.state_dict()), parameters=widths), path)
 
     def extra_repr(self) -> str:
         values = {**self._settings.values, "iterations": self.iterations}

@@ -2,10 +2,11 @@
 
 import os
 import re
+from collections import OrderedDict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from spcrf._shared.typing import FilePath, Floats
 
 FORMAT_VERSION = 1
 NAMES = ("spatial_ker_weights", "bilateral_ker_weights", "compatibility_matrix")
+_PARAMETER = "spcrf_parameter."  # before a name, beside the matrices
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,11 +27,13 @@ class Weights:
 
     The signs are those of the PyTorch port: an update adds
     ``compatibility @ (spatial @ smoothed + bilateral @ filtered)`` to the logits.
+    `parameters` are those of the layer that trained them, if it saved them.
     """
 
     spatial: Floats
     bilateral: Floats
     compatibility: Floats
+    parameters: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
     def initial(cls, classes: int) -> "Weights":
@@ -52,6 +56,7 @@ class Weights:
     def save(self, path: FilePath) -> None:
         """Write an ``.npz`` file for ``--weights``."""
         arrays = dict(zip(NAMES, self.matrices, strict=True))
+        arrays |= {_PARAMETER + name: np.array(value) for name, value in self.parameters.items()}
         with Path(path).open("wb") as file:
             np.savez(file, format_version=FORMAT_VERSION, **arrays)  # type: ignore[arg-type]
 
@@ -67,10 +72,9 @@ def as_weights(source: WeightSource) -> Weights:
     if isinstance(source, Mapping):
         return _from_named(source)
     path = Path(source)
-    if path.suffix.lower() not in _READERS:
-        raise InputError(f"{path}: a weights file must end in one of {', '.join(_READERS)}")
+    read = _format_of(path, _FORMATS).read
     try:
-        return _from_named(_READERS[path.suffix.lower()](path))
+        return _from_named(read(path))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except OSError as error:
@@ -83,17 +87,23 @@ def as_weights(source: WeightSource) -> Weights:
         ) from error
 
 
-def save_state(state: State, path: FilePath) -> None:
-    """Write a PyTorch layer's state dictionary in the format that the name asks for."""
-    import torch
+def save_weights(weights: Weights, path: FilePath) -> None:
+    """Write the format that the name asks for."""
+    writable = {extension: each for extension, each in _FORMATS.items() if each.write}
+    write = _format_of(Path(path), writable).write
+    assert write
+    write(weights, Path(path))
 
-    suffix = Path(path).suffix.lower()
-    if suffix == ".npz":
-        as_weights(state).save(path)
-    elif suffix in (".pt", ".pth"):
-        torch.save(state, path)
-    else:
-        raise InputError(f"{path}: the name must end in .npz, .pt or .pth")
+
+class _Format(NamedTuple):
+    read: Callable[[Path], State]
+    write: Callable[[Weights, Path], None] | None = None
+
+
+def _format_of(path: Path, formats: Mapping[str, _Format]) -> _Format:
+    if found := formats.get(path.suffix.lower()):
+        return found
+    raise InputError(f"{path}: a weights file must end in one of {', '.join(formats)}")
 
 
 def _from_named(named: State) -> Weights:
@@ -118,7 +128,22 @@ def _from_named(named: State) -> Weights:
         raise InputError("the weights hold NaN or infinity; the training that made them diverged")
     spatial, bilateral, compatibility = matrices
     is_keras = keys[0].endswith(":0")  # Keras subtracts the message that PyTorch adds.
-    return Weights(spatial, bilateral, -compatibility if is_keras else compatibility)
+    # A state dictionary keeps them in its metadata, where `load_state_dict` does not object.
+    notes = {**named, **getattr(named, "_metadata", {}).get("", {})}
+    parameters = {
+        key.removeprefix(_PARAMETER): np.asarray(value).item()
+        for key, value in notes.items()
+        if str(key).startswith(_PARAMETER)
+    }
+    return Weights(spatial, bilateral, -compatibility if is_keras else compatibility, parameters)
+
+
+def _write_torch(weights: Weights, path: Path) -> None:
+    import torch
+
+    state: Any = OrderedDict(zip(NAMES, map(torch.tensor, weights.matrices), strict=True))
+    state._metadata = {"": {_PARAMETER + name: v for name, v in weights.parameters.items()}}
+    torch.save(state, path)
 
 
 def _read_npz(path: Path) -> State:
@@ -137,10 +162,8 @@ def _read_keras(path: Path) -> State:
         return {f"{name}:0": file[key][()] for name, key in bare.items() if name.endswith(NAMES)}
 
 
-_READERS: dict[str, Callable[[Path], State]] = {
-    ".npz": _read_npz,
-    ".pth": read_torch,
-    ".pt": read_torch,
-    ".h5": _read_keras,
-    ".hdf5": _read_keras,
+_FORMATS = {
+    ".npz": _Format(_read_npz, Weights.save),
+    **dict.fromkeys((".pth", ".pt"), _Format(read_torch, _write_torch)),
+    **dict.fromkeys((".h5", ".hdf5"), _Format(_read_keras)),
 }

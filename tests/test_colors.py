@@ -83,11 +83,35 @@ def test_value_range_and_bands():
     np.testing.assert_array_equal(values(stack, bands=[0, 2], value_range=ranges), IMAGE[..., ::2])
 
 
-def test_a_fourth_band_is_data_unless_it_is_opaque():
+def test_a_fourth_band_is_data_unless_it_is_alpha():
     image = np.dstack([np.full_like(IMAGE, 90), 255 - 100 * TRUTH.astype(np.uint8)])
     with_band = spcrf.refine(image, LOGITS).labels
     without = spcrf.refine(image, LOGITS, bands=[0, 1, 2]).labels
     assert np.mean(with_band != TRUTH) < np.mean(without != TRUTH) / 3
+
+
+@pytest.mark.parametrize("form", [np.asarray, Image.fromarray, lambda rgba: rgba / 255])
+def test_a_transparent_pixel_is_void_and_the_rest_is_rgb(form):
+    alpha = np.full(TRUTH.shape, 255, np.uint8)
+    alpha[3, 4:6] = 0, 128
+    colors = as_colors(form(np.dstack([IMAGE, alpha])))
+    np.testing.assert_array_equal(colors.valid, alpha > 0)
+    np.testing.assert_array_equal(colors.values[alpha > 0], IMAGE[alpha > 0])
+
+
+def test_an_indicator_band_is_no_alpha():
+    colors = as_colors(np.dstack([IMAGE, TRUTH == 1]))
+    assert (colors.valid, colors.values.shape[-1]) == (None, 4)
+
+
+@pytest.mark.parametrize(
+    ("unit", "depth", "dtype"),
+    [(1, 1500, "u2"), (1, 1500, "f4"), (255, 1500, "f4"), (1, 1.5, "f4")],
+)
+def test_colour_and_depth_each_keep_their_contrast(unit, depth, dtype):
+    found = values(np.dstack([IMAGE / unit, depth * (1 + TRUTH)]).astype(dtype))
+    np.testing.assert_array_equal(found[..., :3], IMAGE)
+    assert np.ptp(found[..., 3]) == 255
 
 
 def test_grey_is_about_three_copies_of_it():

@@ -123,6 +123,18 @@ def test_refine_reads_the_saved_weights(torch, make_layer, tmp_path, name):
     assert_matches_refine(layer, *batch(torch), weights=tmp_path / name)
 
 
+@pytest.mark.parametrize("name", ["weights.npz", "weights.pth"])
+def test_the_widths_are_saved_with_the_weights(torch, make_layer, tmp_path, name):
+    from spcrf.refining import set_up
+
+    make_layer(4, appearance_sigma=5, color_sigma=30).save(path := tmp_path / name)
+    values = set_up("crf-rnn", weights=path, color_sigma=7).parameters.values
+    assert (values["appearance_sigma"], values["color_sigma"]) == (5, 7)
+    assert "appearance_sigma=5," in repr(make_layer(4, weights=path))
+    if name.endswith(".pth"):
+        make_layer(4).load_state_dict(torch.load(path))
+
+
 def test_the_public_checkpoint_layout_loads(torch, make_layer, tmp_path):
     checkpoint = {f"crfrnn.{name}": torch.randn(4, 4) for name in NAMES}
     torch.save(checkpoint | {"conv1_1.weight": torch.ones(2, 3, 3, 3)}, tmp_path / "public.pth")

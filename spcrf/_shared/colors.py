@@ -9,13 +9,11 @@ import numpy as np
 from spcrf._shared.arrays import Shape, Window, as_array, inspect_array, row_slabs
 from spcrf._shared.errors import InputError
 from spcrf._shared.limits import check_pixels
+from spcrf._shared.nodata import Bands, find_data, from_pillow, unless_all
 from spcrf._shared.typing import Bools, Bytes, Floats, ImageLike, ValueRange
 
 PERCENTILES = (0.5, 99.5)
 SAMPLE_VALUES = 2**21
-# Fill values that no sensor measures, and that files often leave undeclared.
-NODATA_MARKERS = (-9999, -32768, -99999)
-LARGEST_VALUE = 1e30
 # Resizing leaves an 8-bit picture between the levels, and a little outside them. If it spans this
 # many, it is still taken for one.
 FEWEST_PICTURE_LEVELS, OVERSHOOT_LEVELS = 64, 13
@@ -24,7 +22,6 @@ FEWEST_BAND_LEVELS = 16
 # float16 holds k/255 to within 0.063 of a level.
 LEVEL_TOLERANCE = 0.07
 MOST_LEADING_BANDS = 16
-_CONVERTED_MODES = "P", "PA", "CMYK", "YCbCr", "HSV"  # Pillow's
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +68,7 @@ class Colors:
 
     def crop(self, window: Window) -> "Colors":
         """Return one window of the image, in the same units."""
-        valid = None if self.valid is None else _unless_all(self.valid[window])
+        valid = None if self.valid is None else unless_all(self.valid[window])
         return Colors(np.ascontiguousarray(self.values[window]), valid)
 
 
@@ -104,13 +101,13 @@ def as_colors(
     ----------
     image : (*shape) or (*shape, B) array, tensor or Pillow image, or Colors
         Any real type. The bands may come first instead, if they are evidently few.
-        The masked pixels of a masked array are nodata.
+        Transparent pixels, and the masked ones of a masked array, are nodata.
     ndim : int
         2 for an image, 3 for a volume.
     value_range : (low, high), or one pair for each band
         The values that become 0 and 255.
     bands : sequence of int
-        The bands to use, counted from 0. By default, all but a wholly opaque alpha band.
+        The bands to use, counted from 0. By default, all but alpha.
     nodata : float
         The value of pixels without data. Those of `is_nodata` need not be named.
     bands_are_last : bool
@@ -122,15 +119,15 @@ def as_colors(
     """
     if isinstance(image, Colors):
         return image
-    if hasattr(image, "convert") and getattr(image, "mode", "") in _CONVERTED_MODES:
-        image = image.convert("RGB")
-    pixels = _bands_last(as_array(image, "the image"), ndim, bands_are_last)
+    image, has_alpha = from_pillow(image)
+    pixels = _bands_last(
+        as_array(image, "the image"), ndim, bands_are_last or has_alpha is not None
+    )
     check_pixels(pixels.shape[:-1])
-    chosen = _choose_bands(pixels, bands)
     mask = None
     if isinstance(image, np.ma.MaskedArray) and np.ma.is_masked(image):
         mask = _bands_last(np.ma.getmaskarray(image), ndim, bands_are_last)
-    valid = _find_valid(pixels, chosen, nodata, mask)
+    chosen, valid = find_data(pixels, mask, nodata=nodata, bands=bands, has_alpha=has_alpha)
     low: np.ndarray | float
     gain: np.ndarray | float
     if value_range is not None:
@@ -140,11 +137,6 @@ def as_colors(
     else:
         low, gain = _measured_scale(pixels, chosen, valid)
     return Colors(_rescale(pixels, chosen, valid, low, gain), valid)
-
-
-def is_nodata(values: np.ndarray) -> np.ndarray:
-    """Mark NaN, infinity, sizes past 1e30, and the fill values -9999, -32768 and -99999."""
-    return ~(np.abs(values) < np.float64(LARGEST_VALUE)) | np.isin(values, NODATA_MARKERS)
 
 
 def bands_come_first(shape: Sequence[int]) -> bool:
@@ -170,49 +162,6 @@ def _bands_last(array: np.ndarray, ndim: int, is_known: bool) -> np.ndarray:
     return array
 
 
-def _choose_bands(pixels: np.ndarray, bands: Sequence[int] | None) -> slice | list[int]:
-    count = pixels.shape[-1]
-    if bands is None:
-        return slice(count - 1 if count in (2, 4) and _is_opaque(pixels[..., -1]) else count)
-    chosen = np.atleast_1d(bands)
-    if chosen.dtype.kind not in "iu" or chosen.min() < 0 or chosen.max() >= count:
-        raise InputError(
-            f"`bands=` asks for {chosen.tolist()}, but the image's bands are 0 to {count - 1}"
-        )
-    return chosen.ravel().tolist()
-
-
-def _is_opaque(band: np.ndarray) -> bool:
-    first = band.flat[0]
-    return first.item() in (1, 255, 65535) and all(
-        (band[rows] == first).all() for rows in row_slabs(band)
-    )
-
-
-def _unless_all(valid: Bools) -> np.ndarray | None:
-    return None if valid.all() else np.ascontiguousarray(valid)
-
-
-def _find_valid(
-    pixels: np.ndarray, chosen: slice | list[int], nodata: float | None, mask: np.ndarray | None
-) -> np.ndarray | None:
-    if pixels.dtype.kind in "bu" and nodata is None and mask is None:
-        return None
-    valid = np.ones(pixels.shape[:-1], bool)
-    for rows in row_slabs(pixels):
-        slab = pixels[rows, ..., chosen]
-        is_ordinary = slab.min().item() > max(NODATA_MARKERS) and slab.max().item() < LARGEST_VALUE
-        if not is_ordinary:
-            valid[rows] &= ~is_nodata(slab).any(-1)
-        if nodata is not None:
-            # A fill value such as 0 or 255 is also a real value of one band, as in pure red.
-            in_bands = np.any if nodata < 0 else np.all
-            valid[rows] &= ~in_bands(slab == float(nodata), axis=-1)
-        if mask is not None:
-            valid[rows] &= ~mask[rows, ..., chosen].all(-1)
-    return _unless_all(valid)
-
-
 def _stated_scale(value_range: ValueRange, count: int) -> tuple[np.ndarray, np.ndarray]:
     try:
         low, high = np.broadcast_to(np.asarray(value_range, float), (count, 2)).T
@@ -226,9 +175,7 @@ def _stated_scale(value_range: ValueRange, count: int) -> tuple[np.ndarray, np.n
     return low, 255 / (high - low)
 
 
-def _valid_pixels(
-    pixels: np.ndarray, chosen: slice | list[int], valid: Bools | None
-) -> Iterator[np.ndarray]:
+def _valid_pixels(pixels: np.ndarray, chosen: Bands, valid: Bools | None) -> Iterator[np.ndarray]:
     """Yield the valid pixels in raster order, as (n, B) pieces."""
     for rows in row_slabs(pixels):
         slab = pixels[rows, ..., chosen]
@@ -238,7 +185,7 @@ def _valid_pixels(
 
 
 def _measured_scale(
-    pixels: np.ndarray, chosen: slice | list[int], valid: Bools | None
+    pixels: np.ndarray, chosen: Bands, valid: Bools | None
 ) -> tuple[np.ndarray | float, np.ndarray | float]:
     """Return the value that becomes 0, and the gain."""
     gains = {"b": (255.0,), "f": (255.0, 1.0)}.get(pixels.dtype.kind, (1.0, 1 / 257))
@@ -251,16 +198,31 @@ def _measured_scale(
     if (low == high).all():  # A few small objects on a flat ground.
         low, high = sample.min(0), sample.max(0)
     spans = high - low
-    for gain in gains if pixels.dtype.kind == "f" else ():
-        overshoot = max(-low.min() * gain, high.max() * gain - 255)
-        if overshoot <= OVERSHOOT_LEVELS and spans.max() * gain >= FEWEST_PICTURE_LEVELS:
-            return 0.0, gain
-    # One gain keeps the balance among the bands.
-    spans[spans == 0] = spans.max() or 255
-    return low, np.maximum(255 / spans.max(), FEWEST_BAND_LEVELS / spans)
+    for gain in gains if pixels.dtype.kind == "f" else (1.0,):
+        if (kept := _picture_bands(low * gain, high * gain, pixels.dtype.kind == "f")).any():
+            rest = _stretch(np.where(kept, 0, spans))
+            return np.where(kept, 0, low), np.where(kept, gain, rest)
+    return low, _stretch(spans)
 
 
-def _sample(pixels: np.ndarray, chosen: slice | list[int], valid: Bools | None) -> np.ndarray:
+def _picture_bands(low: np.ndarray, high: np.ndarray, is_float: bool) -> np.ndarray:
+    """Mark the bands that are a picture in 0..255, if most are. The others may be, say, depth."""
+    fits = np.maximum(-low, high - 255) <= OVERSHOOT_LEVELS
+    is_wide = fits & (high - low >= FEWEST_PICTURE_LEVELS)
+    if len(fits) == 4:
+        fits[3] = is_wide[3]  # such as heights in metres
+    # Whole numbers that are nearly all 8-bit, but not all, are a dim picture of more bits.
+    is_picture = is_wide.any() and 2 * fits.sum() >= len(fits) and (is_float or not fits.all())
+    return fits & is_picture
+
+
+def _stretch(spans: np.ndarray) -> np.ndarray:
+    """Return each band's gain. One gain keeps the balance among them."""
+    spans = np.where(spans == 0, spans.max() or 255, spans)
+    return np.maximum(255 / spans.max(), FEWEST_BAND_LEVELS / spans)
+
+
+def _sample(pixels: np.ndarray, chosen: Bands, valid: Bools | None) -> np.ndarray:
     """Return (n, B) evenly spread valid pixels. A nodata frame does not change which they are."""
     total = math.prod(pixels.shape[:-1]) if valid is None else int(np.count_nonzero(valid))
     step, seen, pieces = (total * pixels.shape[-1] // SAMPLE_VALUES) | 1, 0, []
@@ -280,7 +242,7 @@ def _is_8_bit(piece: np.ndarray, gain: float) -> bool:
 
 def _rescale(
     pixels: np.ndarray,
-    chosen: slice | list[int],
+    chosen: Bands,
     valid: Bools | None,
     low: np.ndarray | float,
     gain: np.ndarray | float,

@@ -76,7 +76,7 @@ class GridCRF:
         Parameters
         ----------
         images : arrays of (H, W), (H, W, D) or (D, H, W)
-            Features of any scale. Sizes may differ. A masked array's masked pixels are void.
+            Features of any scale. Sizes may differ. Pixels without data are void.
         masks : arrays of (H, W)
             Labels: 0/1, 0/255 or -1/+1.
         report
@@ -110,19 +110,24 @@ class GridCRF:
         return self
 
     def predict_proba(self, images: Iterable[ImageLike]) -> list[np.ndarray]:
-        """Return for each image the (H, W, 2) probabilities of `classes_`."""
-        return [np.stack([1 - second, second], axis=-1) for second in self._probabilities(images)]
+        """Return for each image the (H, W, 2) probabilities of `classes_`: 0 without data."""
+        pairs = (np.ma.stack([1 - each, each], axis=-1) for each in self._probabilities(images))
+        return [pair.filled(0) for pair in pairs]
 
     def predict(self, images: Iterable[ImageLike]) -> list[np.ndarray]:
-        """Return for each image the (H, W) likelier class of each pixel, as the masks named it."""
-        return [self.classes_.take(each >= 0.5) for each in self._probabilities(images)]
+        """Return for each image the (H, W) likelier class of each pixel, as the masks named it.
+
+        An image with pixels that have no data gives a masked array.
+        """
+        first, second = self._model.classes
+        return [first + (second - first) * (each >= 0.5) for each in self._probabilities(images)]
 
     def score(self, images: Iterable[ImageLike], masks: Iterable[ImageLike]) -> float:
         """Return the share of the labelled pixels that are predicted correctly.
 
         The masks are read as in `fit`, and need not spell the classes as its masks did.
         """
-        images, masks = self._checked(_listed(images), _listed(masks))
+        images, masks = self._checked(_listed(images), _listed(masks), as_trained=True)
         classes = inputs.find_classes(masks, self.void, expected=self._model.classes)
         correct = labelled = 0
         for image, mask in zip(images, masks, strict=True):
@@ -175,17 +180,18 @@ class GridCRF:
                 probability = model.probability(image, self.channel_axis)
             yield probability
 
-    def _checked(self, images: list[Any], masks: list[Any]) -> tuple[list[Any], list[Any]]:
+    def _checked(
+        self, images: list[Any], masks: list[Any], as_trained: bool = False
+    ) -> tuple[list[Any], list[Any]]:
         if len(images) != len(masks) or not images:
             raise InputError(f"give a mask for each image, not {len(masks)} for {len(images)}")
-        channels = None
+        channels = self._model.channels if as_trained else None
         for index in range(len(images)):
             with _numbered(index):
                 masks[index] = inputs.as_mask(masks[index])
-                images[index] = inputs.channels_first(
+                images[index] = inputs.as_features(
                     images[index], self.channel_axis, size=masks[index].shape, channels=channels
                 )
-                inputs.check_finite(images[index])
             channels = len(images[index])
         return images, masks
 
@@ -215,6 +221,6 @@ def _numbered(index: int) -> Iterator[None]:
 
 def _signs(image: np.ma.MaskedArray, mask: np.ndarray, classes: tuple[int, int]) -> np.ndarray:
     """Return the (N,) labels that objectives take: -1, +1, or 0 for void."""
-    signs = (mask == classes[1]).astype(np.int8) - (mask == classes[0])
+    signs = np.ma.filled((mask == classes[1]).astype(np.int8) - (mask == classes[0]), 0)
     signs[np.ma.getmaskarray(image).any(axis=0)] = 0
     return signs.ravel()

@@ -6,6 +6,7 @@ import numpy as np
 
 from spcrf._shared.arrays import as_array, size_text
 from spcrf._shared.errors import InputError
+from spcrf._shared.nodata import find_data, from_pillow, is_nodata
 from spcrf._shared.typing import ImageLike
 from spcrf.grid.features import Features, KumarHebert
 
@@ -15,7 +16,7 @@ INFERENCE_BYTES_PER_PIXEL = 200
 TRAIN_ON_LESS = "train on fewer or smaller images"
 
 # The values for the two classes, in the order in which they are tried.
-CLASS_PAIRS = ((0, 1), (0, 255), (-1, 1))
+CLASS_PAIRS = ((0, 1), (0, 255), (-1, 1), (0, 65535))
 USUAL_VOID = 255
 
 
@@ -30,14 +31,20 @@ class ExampleError(InputError):
         return f"{'image' if self.in_image else 'mask'} {self.index}: {self.cause}"
 
 
-def channels_first(
+def as_features(
     image: ImageLike,
     channel_axis: int | None = None,
     *,
     size: Sequence[int] | None = None,
     channels: int | None = None,
+    nodata: float | None = None,
 ) -> np.ma.MaskedArray:
-    """View an image as (D, H, W), finding its channel axis from what is known of the result."""
+    """View an image as (D, H, W), without alpha and masked where it has no data.
+
+    Its channel axis is found from what is known of the result.
+    """
+    image, has_alpha = from_pillow(image)
+    channel_axis = channel_axis if has_alpha is None else -1
     mask = image.mask if isinstance(image, np.ma.MaskedArray) else np.ma.nomask
     array = np.ma.masked_array(as_array(image, "an image"), mask)
     if array.ndim not in (2, 3) or array.size == 0:
@@ -54,6 +61,11 @@ def channels_first(
             f"the features are {size_text(array.shape)} but the mask is {size_text(size)}: "
             "give both the same rows and columns"
         )
+    if channels is not None:
+        views = [v for v in views if len(v) == channels] or [
+            v for v in views if len(v) == channels + 1
+        ]
+    views = [_data_of(v, nodata, len(v) != channels and has_alpha) for v in views]
     if channels is not None and not (views := [v for v in views if len(v) == channels]):
         raise InputError(
             f"the features are {size_text(array.shape)}, but the model takes {channels} "
@@ -67,15 +79,13 @@ def channels_first(
     return views[0]
 
 
-def check_finite(image: np.ma.MaskedArray) -> None:
-    """Refuse a (D, H, W) image with NaN or infinity among its unmasked values."""
-    bad = ~(np.isfinite(image.data) | np.ma.getmask(image))
-    if bad.any():
-        _, row, column = np.unravel_index(bad.argmax(), bad.shape)
-        raise InputError(
-            f"the features hold NaN or infinity ({bad.sum()} in all, the first at row {row}, "
-            f"column {column}): replace them with numbers"
-        )
+def _data_of(
+    image: np.ma.MaskedArray, nodata: float | None, has_alpha: bool | None
+) -> np.ma.MaskedArray:
+    kept, valid = find_data(np.moveaxis(image.data, 0, -1), nodata=nodata, has_alpha=has_alpha)
+    if valid is None:
+        return image[kept]
+    return np.ma.masked_array(image.data[kept], np.ma.getmaskarray(image)[kept] | ~valid)
 
 
 def bytes_per_pixel(features: Features, channels: int) -> int:
@@ -101,15 +111,17 @@ def check_size(values: int) -> None:
         )
 
 
-def as_mask(mask: ImageLike) -> np.ndarray:
-    """Return a mask as an (H, W) array, or refuse it."""
+def as_mask(mask: ImageLike) -> np.ma.MaskedArray:
+    """Return a mask as an (H, W) array, masked where it has no data, or refuse it."""
     array = as_array(mask, "a mask")
+    void = is_nodata(array) | (mask.mask if isinstance(mask, np.ma.MaskedArray) else False)
+    array = np.ma.masked_array(np.where(void, False, array), void)
     if array.ndim == 3 and 1 in (len(array), array.shape[-1]):
         array = array[0] if len(array) == 1 else array[..., 0]
     if array.ndim != 2 or array.size == 0:
         raise InputError(f"a mask must be (H, W), not {array.shape}")
-    if not (np.isfinite(array) & (array == np.rint(array, dtype=float))).all():
-        raise InputError("the mask holds fractions or NaN: threshold it to two classes")
+    if (array.data != np.rint(array.data, dtype=float)).any():
+        raise InputError("the mask holds fractions: threshold it to two classes")
     return array
 
 
@@ -122,7 +134,7 @@ def find_classes(
     """
     values: set[int] = set()
     for index, mask in enumerate(masks):
-        values.update(map(int, np.unique(mask)))
+        values.update(map(int, np.unique(np.ma.compressed(mask))))
         is_usual_void = void is None and values - {0, USUAL_VOID}
         labels = values - {USUAL_VOID if is_usual_void else void}
         if not any(labels.issubset(pair) for pair in CLASS_PAIRS):

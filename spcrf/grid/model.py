@@ -12,7 +12,6 @@ from spcrf.grid import inputs
 from spcrf.grid.features import Features, KumarHebert
 from spcrf.grid.inference import Inference
 
-MAX_VALUE = 1e100
 STRIP_BYTES = 2**30
 # Rows that a strip sees beyond its own and its local means, for beliefs to settle in.
 STRIP_MARGIN = 64
@@ -33,10 +32,6 @@ class Scaling:
         for channel in range(len(mean)):
             values = np.concatenate([image[channel].compressed() for image in images], dtype=float)
             peak[channel] = np.abs(values).max()
-            if peak[channel] > MAX_VALUE:
-                raise InputError(
-                    f"the features reach {peak[channel]:g}: rescale them, or mark that as nodata"
-                )
             mean[channel] = values.mean()
             deviation[channel] = values.std() if np.ptp(values) else 1
         return cls(mean, deviation, float(peak.max()))
@@ -77,11 +72,14 @@ class GridModel:
         return len(self.scaling.mean)
 
     def probability(self, image: ImageLike, channel_axis: int | None = None) -> Doubles:
-        """Return the (H, W) probability of the second class. Large images go in strips."""
-        image = inputs.channels_first(image, channel_axis, channels=self.channels)
+        """Return the (H, W) probability of the second class, masked where there is no data."""
+        image = inputs.as_features(image, channel_axis, channels=self.channels)
         inputs.check_size(image.size)
-        inputs.check_finite(image)
         self.scaling.check_units(image)
+        probability, gaps = self._in_strips(image), np.ma.getmaskarray(image).all(axis=0)
+        return np.ma.masked_array(probability, gaps) if gaps.any() else probability
+
+    def _in_strips(self, image: np.ma.MaskedArray) -> np.ndarray:
         if not isinstance(self.features, KumarHebert):  # Their reach is unknown.
             return self._infer(image)
 

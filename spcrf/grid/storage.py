@@ -62,7 +62,7 @@ def _from_table(stored: Mapping[str, object]) -> GridModel:
 
     classes = tuple(_take(table, "classes", list))
     if classes not in CLASS_PAIRS:
-        raise InputError("classes must be [0, 1], [0, 255] or [-1, 1]")
+        raise InputError("classes must be [0, 1], [0, 255], [0, 65535] or [-1, 1]")
     method = _take(table, "inference", str)
     if method not in INFERENCE:
         raise InputError(f"inference must be one of {', '.join(INFERENCE)}, not {method!r}")

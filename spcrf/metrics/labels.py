@@ -21,9 +21,12 @@ def void_for(classes: int | None) -> int:
 def as_labels(mask: ImageLike) -> Integers:
     """Return a mask as C-ordered integers with one to three axes, or refuse it.
 
-    Every negative id, such as PyTorch's ignore index of -100, becomes `UNLABELLED`.
+    Every negative id, such as PyTorch's ignore index of -100, becomes `UNLABELLED`, as do the
+    masked pixels of a masked array.
     """
     labels = as_array(mask, "a mask")
+    if isinstance(mask, np.ma.MaskedArray) and mask.mask.any():
+        labels = np.where(mask.mask, np.int8(UNLABELLED), labels)
     while labels.ndim > 2 and 1 in (labels.shape[0], labels.shape[-1]):
         labels = labels[0] if labels.shape[0] == 1 else labels[..., 0]
     if labels.size == 0 or not 1 <= labels.ndim <= 3:

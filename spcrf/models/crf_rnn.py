@@ -41,6 +41,10 @@ class CrfRnn(Model):
             raise InputError(f"the model {self.name} needs trained matrices; give `weights=`")
         return replace(self, weights=as_weights(cast(WeightSource, source)))
 
+    @property
+    def trained_parameters(self) -> Values:
+        return self.weights.parameters if self.weights else {}
+
     def check_classes(self, classes: int) -> None:
         if self.weights:
             self.weights.check_classes(classes)

@@ -69,5 +69,10 @@ class Model(abc.ABC):
                 "leave `segments=` out to have them computed"
             )
 
+    @property
+    def trained_parameters(self) -> Values:
+        """The parameters that its weights were saved with, which replace the defaults."""
+        return {}
+
     def check_classes(self, classes: int) -> None:  # noqa: B027
         """Refuse a number of classes that the weights do not suit."""

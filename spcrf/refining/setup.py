@@ -9,7 +9,7 @@ from spcrf.backends import BACKENDS, DEFAULT_BACKEND
 from spcrf.models import MODELS
 from spcrf.models.model import Facts, Model
 from spcrf.models.plans import Plan
-from spcrf.parameters import Parameters, ParameterSource, resolve
+from spcrf.parameters import Parameters, ParameterSource, resolve, resolve_over
 from spcrf.superpixels.methods import MOST_PIXELS, check_size
 
 
@@ -61,6 +61,9 @@ def set_up(
     if layers is not None:
         chosen.check_layers(layers)
     check_name("engine", engine, BACKENDS)
-    setup = Setup(chosen.with_weights(weights), parameters, engine)
+    chosen = chosen.with_weights(weights)
+    if trained := chosen.trained_parameters:
+        parameters = resolve_over(trained, model, params, values)
+    setup = Setup(chosen, parameters, engine)
     setup.plan(Facts())
     return setup

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from spcrf._shared.arrays import slabs
-from spcrf._shared.colors import is_nodata
 from spcrf._shared.errors import InputError, OpenQuestion
+from spcrf._shared.nodata import is_nodata
 from spcrf._shared.typing import Floats
 from spcrf.scores.axes import ClassesFirst
 

@@ -15,7 +15,6 @@ from spcrf.grid.inputs import ExampleError
 from spcrf.grid.objectives import LOSSES
 from spcrf.grid.optimizers import OPTIMIZERS
 from spcrf.grid.storage import read_model, to_toml
-from spcrf.metrics.labels import UNLABELLED
 from spcrf_cli.commands import options
 from spcrf_cli.commands.grid_demo import demo
 from spcrf_cli.commands.grid_jobs import predict_one, read_examples
@@ -114,7 +113,7 @@ def train(
         _configured(optimizer, optimizer_settings),
         l2,
         channel_axis=0,
-        void=UNLABELLED if void is None and colors is not None else void,
+        void=void,
         threads=batch.cores,
     )
     pairs = batch.pair(

@@ -9,6 +9,7 @@ import click
 import numpy as np
 
 from spcrf.grid import demos
+from spcrf_cli.formats.figures import EXTENSIONS, figure_format, figure_path
 from spcrf_cli.running.outputs import Output
 
 if TYPE_CHECKING:
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 log = logging.getLogger("spcrf")
 
 DEMOS = {"single": demos.single, "multi": demos.multi}
-FIGURE_FORMATS = (".png", ".svg", ".pdf")
 ROWS_SHOWN = 3
 PANEL_INCHES = 1.5
 
@@ -41,10 +41,9 @@ def demo(name: str, output: Path, seed: int, overwrite: bool) -> None:
     \b
       spcrf grid demo multi -o multi.png
     """
-    if output.is_dir() or not output.suffix:
-        output /= f"grid-{name}.png"
-    if output.suffix.lower() not in FIGURE_FORMATS:
-        raise click.BadParameter(f"end it in one of {', '.join(FIGURE_FORMATS)}", param_hint="-o")
+    output = figure_path(output, f"grid-{name}")
+    if not (file_format := figure_format(output)):
+        raise click.BadParameter(f"end it in one of {', '.join(EXTENSIONS)}", param_hint="-o")
     target = Output.at(output)
     target.check(overwrite=overwrite)
 
@@ -52,7 +51,7 @@ def demo(name: str, output: Path, seed: int, overwrite: bool) -> None:
     click.echo(f"{'Method':<20}{'Error, %':>9}")
     for method, labels in result.labelings.items():
         click.echo(f"{method:<20}{result.error(labels):9.2f}")
-    target.write(_figure(result, output.suffix[1:]), overwrite=overwrite)
+    target.write(_figure(result, file_format), overwrite=overwrite)
     log.info(f"Wrote {output}")
 
 

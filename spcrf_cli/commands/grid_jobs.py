@@ -10,7 +10,7 @@ from spcrf.grid.inputs import TRAIN_ON_LESS, as_mask, bytes_per_pixel, check_mem
 from spcrf.grid.model import STRIP_BYTES, GridModel
 from spcrf_cli.datasets.features import FeatureOptions, read_features
 from spcrf_cli.datasets.images import open_image
-from spcrf_cli.datasets.masks import mask_file, read_mask
+from spcrf_cli.datasets.masks import mask_file, read_masked
 from spcrf_cli.datasets.pairing import Pair
 from spcrf_cli.errors import naming
 from spcrf_cli.running.batch import Batch
@@ -34,7 +34,7 @@ def read_examples(
     check_memory(engine, min(header.bands for header in headers.values()), pixels, TRAIN_ON_LESS)
 
     def read(pair: Pair, channels: int | None = None) -> tuple[np.ndarray, np.ndarray]:
-        mask = read_mask(pair["mask"], colors)
+        mask = read_masked(pair["mask"], colors)
         with naming(pair["mask"]):
             mask = as_mask(mask)
         image = read_features(headers[pair], feature_options, size=mask.shape, channels=channels)
@@ -63,7 +63,7 @@ def predict_one(
     strip = min(pixels * bytes_per_pixel(model.features, model.channels), STRIP_BYTES)
     with reserve(lambda threads: 2 * strip + BYTES_PER_VALUE * pixels * image.bands):
         features = read_features(image, feature_options, channels=model.channels)
-        second = model.probability(features, channel_axis=0)
+        second = np.asarray(model.probability(features, channel_axis=0))
     valid = ~np.ma.getmaskarray(features[0]) if np.ma.is_masked(features) else None
     probabilities = np.array([1 - second, second], np.float32)
     if valid is not None:

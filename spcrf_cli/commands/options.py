@@ -94,6 +94,14 @@ def _spacing(text: str) -> tuple[float, ...]:
     raise click.BadParameter("expected a positive number for each axis, such as 2.5,1,1")
 
 
+def _value_or_color(text: str) -> float | tuple[float, ...]:
+    is_hex = re.fullmatch(r"#[0-9a-fA-F]{6}", text)
+    values = tuple(bytes.fromhex(text[1:])) if is_hex else integers(text)
+    if len(values) > 1 and (len(values) != 3 or not all(0 <= each <= 255 for each in values)):
+        raise click.BadParameter(f"expected a value, or a colour such as 255,0,0, not {text!r}")
+    return values if len(values) > 1 else values[0]
+
+
 def _void(text: str) -> Void:
     if text.lower() in ("auto", "none"):
         return "auto" if text.lower() == "auto" else None
@@ -175,9 +183,11 @@ with_image_options = gather(
     click.option(
         "--value-range",
         type=_ranges,
+        multiple=True,
+        callback=lambda ctx, param, given: sum(given, ()) or None,
         metavar="LOW,HIGH",
-        help="The image values that count as 0 and 255.  [default: 8-bit values stay; others "
-        "are stretched]",
+        help="The image values that count as 0 and 255; once, or once for each band.  "
+        "[default: 8-bit values stay; others are stretched]",
     ),
     click.option("--bands", type=integers, metavar="I,J,...", help="Use only these bands, from 0."),
     nodata_and_exif_options,
@@ -212,7 +222,12 @@ with_score_options = gather(
         help="For scores of another aspect: was the image stretched, or padded?",
     ),
     number_option("confidence", float, "For labels: the probability that one is right."),
-    number_option("unknown", int, "For labels: the value of unlabelled pixels."),
+    click.option(
+        "--unknown",
+        type=_value_or_color,
+        metavar="N|R,G,B",
+        help="For labels: the value or the colour of unlabelled pixels.",
+    ),
     number_option("class_count", int, "For labels or activation maps: how many classes exist."),
     number_option("background", float, "For activation maps: the background's constant score."),
     number_option("background_power", float, "Or (1 - the best map) to this power."),

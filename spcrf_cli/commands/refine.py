@@ -12,6 +12,7 @@ from spcrf._shared.arrays import relative_steps
 from spcrf.backends import BACKENDS, DEFAULT_BACKEND
 from spcrf.refining import Problem, Setup, peak_bytes, set_up
 from spcrf_cli.commands import options
+from spcrf_cli.datasets.classes import read_classes
 from spcrf_cli.datasets.images import ImageOptions, encode_image
 from spcrf_cli.datasets.inputs import LAYER, Reader, sources
 from spcrf_cli.datasets.masks import check_mask_format, mask_file
@@ -38,6 +39,9 @@ from spcrf_cli.running.outputs import Content
 @click.option("--engine", type=click.Choice(BACKENDS), default=DEFAULT_BACKEND, show_default=True)
 @options.with_model_options
 @options.with_score_options
+@click.option(
+    "--classes", type=options.INPUT_FILE, help="For labels in colour: 'name R G B' lines."
+)
 @options.with_image_options
 @options.cluster_batch_options
 def refine(
@@ -53,6 +57,7 @@ def refine(
     weights: Path | None,
     engine: str,
     score_options: ScoreFileOptions,
+    classes: Path | None,
     image_options: ImageOptions,
     batch: Batch,
     **parameters: Any,
@@ -77,7 +82,8 @@ def refine(
     folders = {role: folder for role, folder in wanted.items() if folder}
 
     pairs = batch.pair(*sources(images, scores, segments), outputs=folders)
-    reader = Reader(image_options, score_options).decided(pairs)
+    colors = read_classes(classes).colors if classes else None
+    reader = Reader(image_options, score_options.with_colors(colors)).decided(pairs)
     scratch = probabilities.absolute() if probabilities else None
     job = _Job(reader, setup, mask_format, scratch, overlays is not None)
     settings = (

@@ -83,7 +83,11 @@ def tune(
 
     # Every file is read once now, so that none can fail an hour into the search.
     pairs = batch.pair(*sources(images, scores, segments), truth.source)
-    loader = _Loader(Reader(image_options, score_options).decided(pairs), truth, setup)
+    loader = _Loader(
+        Reader(image_options, score_options.with_colors(truth.classes.colors)).decided(pairs),
+        truth,
+        setup,
+    )
     facts = [fact for _, fact in batch.map(loader.check, pairs)]
     batch.check()
     classes = common_classes(count for count, _ in facts)

@@ -42,6 +42,9 @@ class ImageFile:
 
     @property
     def bands(self) -> int:
+        """How many `pixels` has."""
+        if self.raster.palette is not None or self.raster.color_model == "CMYK":
+            return 3
         return 1 if self.band_axis is None else self.raster.shape[self.band_axis]
 
     @property
@@ -72,24 +75,30 @@ class ImageFile:
             raise FileQuestion(f"{cause}, and {question}", "exif", ("apply", "ignore"))
         return not as_stored
 
-    def pixels(self, upright: bool) -> np.ndarray:
-        """Return (*shape, B) values, turned if asked. They are masked if the file has a mask."""
+    def pixels(self, upright: bool, with_alpha: bool = False) -> np.ndarray:
+        """Return (*shape, B) values, turned if asked. They are masked where the file has no data.
+
+        `with_alpha` makes any alpha the last band, in place of a mask.
+        """
         raster, pixels = self.raster, self.raster.array[...]
-        valid = None if raster.valid is None else raster.valid[...] != 0
+        alpha = raster.alpha if with_alpha else None
+        gaps = [plane[...] == 0 for plane in raster.masks if plane is not alpha]
         if self.band_axis is not None:
             pixels = np.moveaxis(pixels, self.band_axis, -1)
         if raster.palette is not None:
-            if valid is None and raster.nodata is not None:
-                valid = pixels != raster.nodata
+            if raster.nodata is not None:
+                gaps.append(pixels == raster.nodata)
             pixels = raster.palette.take(pixels, axis=0, mode="clip")
         elif raster.color_model == "CMYK":
             light = 1 - pixels / np.float32(np.iinfo(pixels.dtype).max)
-            pixels = np.rint(255 * light[..., :3] * light[..., 3:]).astype(np.uint8)
+            pixels = np.rint(255 * light[..., :3] * light[..., 3:4]).astype(np.uint8)
         elif pixels.dtype == bool and Use.PICTURE in format_of(raster.path).uses:
             pixels = pixels * np.uint8(255)
         pixels = pixels.reshape(*self.shape, -1)
-        if valid is not None:
-            mask = np.broadcast_to(~valid.reshape(*self.shape, 1), pixels.shape)
+        if alpha is not None:
+            pixels = np.concatenate([pixels, alpha[...].reshape(*self.shape, 1)], axis=-1)
+        if gaps and (mask := np.any(gaps, axis=0)).any():
+            mask = np.broadcast_to(mask.reshape(*self.shape, 1), pixels.shape)
             pixels = np.ma.masked_array(pixels, mask)
         turn = self.orientation if upright else UPRIGHT
         rows, columns = (-1 if turn in flips else 1 for flips in _FLIPS)
@@ -98,7 +107,7 @@ class ImageFile:
     def colors(self, options: ImageOptions, upright: bool) -> Colors:
         with naming(self.raster.path):
             return as_colors(
-                self.pixels(upright),
+                self.pixels(upright, with_alpha=self.bands in (options.bands or ())),
                 ndim=len(self.shape),
                 value_range=options.value_range,
                 bands=options.bands,

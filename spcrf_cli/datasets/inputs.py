@@ -12,6 +12,7 @@ from spcrf._shared.colors import Colors
 from spcrf.scores import Decision, Scores
 from spcrf_cli.datasets.images import ImageFile, ImageOptions, open_image
 from spcrf_cli.datasets.pairing import Pair, Source
+from spcrf_cli.datasets.score_folders import score_source
 from spcrf_cli.datasets.scores import ScoreFileOptions, decide, open_scores
 from spcrf_cli.errors import FileError
 from spcrf_cli.formats import Use, extensions
@@ -25,7 +26,7 @@ def sources(images: Path, scores: Path, layers: Iterable[Path] = ()) -> list[Sou
     together = images.is_dir() and images.samefile(scores)
     arrays = extensions(Use.ARRAY) if together else set()
     return [
-        Source(scores, arrays or extensions(Use.SCORES), SCORES),
+        score_source(scores, arrays or extensions(Use.SCORES), SCORES),
         Source(images, extensions(Use.IMAGE) - arrays, IMAGE),
         *(Source(layer, extensions(Use.LAYER), LAYER) for layer in layers),
     ]
@@ -85,7 +86,8 @@ class Reader:
             self.image_options.exif,
             partial(file.suits, decision=self.decision),
             "the scores suit it either way; give --exif apply if the network saw it upright (as "
-            "OpenCV reads it), or --exif ignore if it saw it as stored (as Pillow does)",
+            "OpenCV reads it, and Pillow a TIFF), or --exif ignore if it saw it as stored (as GDAL "
+            "and tifffile read it, and Pillow any other file)",
         )
         shape = image.upright_shape if upright else image.shape
         scores = file.read(shape, self.decision)

@@ -5,13 +5,14 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from spcrf import InputError
 from spcrf_cli.errors import FileError, describe, reading
+from spcrf_cli.formats import sidecars
 from spcrf_cli.formats.text import longest_ending, read_text
 
 log = logging.getLogger("spcrf")
@@ -34,6 +35,7 @@ class Source(NamedTuple):
     root: Path
     extensions: Collection[str]
     role: str
+    select: Callable[[list[Item]], list[Item]] = list  # drops the items that do not count
 
     def items(self, exclude: Collection[Path], errors: list[OSError]) -> Iterator[Item]:
         """Yield the items, and add to `errors` for each folder that cannot be listed."""
@@ -61,8 +63,15 @@ class Pair:
 
     @property
     def paths(self) -> list[Path]:
-        """Every file that a result depends on."""
         return [item.path for item in self.items]
+
+    @property
+    def dependencies(self) -> list[Path]:
+        """Every file that a result depends on."""
+        return [
+            *self.paths,
+            *(file for path in self.paths for file in sidecars.find(path).values()),
+        ]
 
     @property
     def spelling(self) -> str:
@@ -131,7 +140,7 @@ def read_list(path: Path) -> list[str]:
 
 def _find(source: Source, exclude: Collection[Path], errors: list[OSError]) -> Items:
     files: Items = {}
-    for item in source.items(exclude, errors):
+    for item in source.select([*source.items(exclude, errors)]):
         files.setdefault(_normalize(item.name), []).append(item)
     if not files:
         expected = ", ".join(sorted(source.extensions))
@@ -176,15 +185,27 @@ def _without(suffixes: Sequence[str], files: Items) -> Items:
     return shortened
 
 
+def _flattened(files: Items) -> Items:
+    """mmsegmentation saves every prediction in one folder, whatever folders the images are in."""
+    flat: Items = {}
+    for stem, items in files.items():
+        flat.setdefault(stem.rpartition("/")[2], []).extend(items)
+    return flat
+
+
 def _align(found: list[Items], sources: Sequence[Source], index: int) -> None:
-    """Where a source shares no stem with the first, drop the ending that one of the two adds."""
+    """Where a source shares no stem with the first, drop its folders, or an added ending."""
     if not found[0].keys().isdisjoint(found[index]):
+        return
+    if not found[0].keys().isdisjoint(flat := _flattened(found[index])):
+        log.info(f"Pairing the names in {sources[index].root} without their folders")
+        found[index] = flat
         return
     for longer, shorter in ((index, 0), (0, index)):
         endings = Counter(
             stem[separator.start() :]
             for stem in found[longer]
-            for separator in re.finditer(r"[-_. ]", stem)
+            for separator in re.finditer(r"[-_. /]", stem)
             if stem[: separator.start()] in found[shorter]
         )
         root = sources[longer].root

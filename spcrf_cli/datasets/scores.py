@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 import numpy as np
 
 from spcrf._shared.arrays import Shape, Window
-from spcrf._shared.errors import InputError, OpenQuestion
+from spcrf._shared.errors import OpenQuestion
 from spcrf.scores import Decision, ScoreOptions, Scores, as_scores, deciding, is_activation_maps
-from spcrf_cli.datasets.images import open_image
+from spcrf_cli.datasets import planes
 from spcrf_cli.errors import FileError, as_options, naming, reading
 from spcrf_cli.formats import Use, format_of, open_file, pick
 from spcrf_cli.formats.raster import Raster
@@ -29,6 +29,16 @@ WHOLE_BYTES = 2**26  # larger scores are read a window at a time
 class ScoreFileOptions(ScoreOptions):
     key: str | None = None
     allow_pickle: bool = False
+    unknown_color: tuple[int, ...] | None = None
+    colors: Sequence[Sequence[int]] | None = None  # of the classes
+
+    def __post_init__(self) -> None:
+        if isinstance(self.unknown, tuple):
+            vars(self).update(unknown_color=self.unknown, unknown=None)
+        super().__post_init__()
+
+    def with_colors(self, colors: np.ndarray | None) -> "ScoreFileOptions":
+        return replace(self, colors=None if colors is None else colors.tolist())
 
 
 @dataclass(frozen=True)
@@ -70,29 +80,43 @@ def open_scores(path: Path, options: ScoreFileOptions) -> ScoreFile:
                 content = {"keys": content["keys"], "cam": content[options.key]}
             return ScoreFile(path, content, replace(options, scores_are="probabilities"))
         raster = pick(path, content, options.key)
-        is_picture = Use.PICTURE in format_of(path).uses
-        is_shaded = is_picture and options.scores_are not in (None, "labels")
-        if has_ids := raster.palette is not None and not is_shaded:
+        if (
+            Use.PICTURE in format_of(path).uses
+            or options.unknown_color
+            or _is_painted(raster, options)
+        ):
+            return _from_picture(raster, options)
+        if raster.palette is not None:
             options = replace(options, scores_are="labels")
         are_labels = options.scores_are == "labels"
         if are_labels and options.unknown is None and raster.void and raster.void % 1 == 0:
             options = replace(options, unknown=int(raster.void))
         options = replace(options, fit=options.fit or raster.fit)
-        if is_picture and not has_ids and raster.array.dtype != bool:
-            return ScoreFile(path, _grey(path), options, raster)
         array = _windows(raster, are_labels)
         is_small = math.prod(array.shape) * array.dtype.itemsize < WHOLE_BYTES
-        return ScoreFile(path, array[...] if is_small or is_picture else array, options, raster)
+        return ScoreFile(path, array[...] if is_small else array, options, raster)
 
 
-def _grey(path: Path) -> np.ndarray:
-    pixels = open_image(path).pixels(upright=False)
-    if pixels.shape[-1] >= 3 and (pixels[..., 1:3] != pixels[..., :1]).any():
-        raise InputError(
-            "it is a colour picture, not scores; give the images first and the scores second, "
-            "and save labels as a palette or grey PNG"
-        )
-    return pixels[..., 0]
+def _is_painted(raster: Raster, options: ScoreFileOptions) -> bool:
+    is_rgb = raster.color_model == "RGB" and options.colors is not None
+    return is_rgb and options.scores_are == "labels"
+
+
+def _from_picture(raster: Raster, options: ScoreFileOptions) -> ScoreFile:
+    says_labels = (
+        options.describes_labels or options.unknown_color or (options.colors and raster.color_model)
+    )
+    kind = options.scores_are or ("labels" if says_labels or planes.is_hard(raster) else None)
+    if kind != "labels":
+        return ScoreFile(raster.path, planes.grey_levels(raster).filled(0), options, raster)
+    ids = planes.class_ids(raster, np.array(options.colors, np.uint8) if options.colors else None)
+    if options.unknown_color:
+        ids = np.ma.masked_where(planes.painted(raster, options.unknown_color), ids)
+    options = replace(options, scores_are="labels")
+    if np.ma.is_masked(ids):
+        options = replace(options, unknown=-1 if options.unknown is None else options.unknown)
+        ids = np.ma.where(ids.mask, np.int64(options.unknown or 0), ids.data)
+    return ScoreFile(raster.path, np.asarray(ids), options, raster)
 
 
 def _windows(raster: Raster, are_labels: bool) -> FileArray:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from spcrf._shared.arrays import as_array
 from spcrf._shared.errors import InputError, OpenQuestion
 from spcrf_cli.errors import reading
+from spcrf_cli.formats import sidecars
 from spcrf_cli.formats.npy import open_npy, open_npz
 from spcrf_cli.formats.pictures import encode_png, open_picture
 from spcrf_cli.formats.pytorch import open_pt
@@ -50,7 +51,7 @@ def _lazy(module: str, name: str) -> Callable[..., Any]:
     return lambda *given: getattr(import_module(f"{__name__}.{module}"), name)(*given)
 
 
-_PHOTOGRAPH = Use.IMAGE | Use.MASK | Use.PICTURE
+_PHOTOGRAPH = Use.IMAGE | Use.MASK | Use.SCORES | Use.PICTURE
 PNG = Format((".png",), Use.ANY | Use.PICTURE, open_picture, encode_png)
 TIFF = Format((".tif", ".tiff"), Use.ANY, _lazy("tiff", "open_tiff"), _lazy("tiff", "encode_tiff"))
 FORMATS = [
@@ -58,17 +59,22 @@ FORMATS = [
     TIFF,
     Format((".jpg", ".jpeg", ".webp", ".ppm", ".pgm"), _PHOTOGRAPH, open_picture),
     Format((".bmp",), _PHOTOGRAPH | Use.LAYER, open_picture),
-    Format((".gif",), Use.MASK | Use.PICTURE, open_picture),
+    Format((".gif",), Use.MASK | Use.SCORES | Use.PICTURE, open_picture),
     Format((".npy",), Use.ANY | Use.ARRAY, open_npy, has_pickles=True),
     Format((".npz",), Use.ANY | Use.ARRAY, open_npz, has_pickles=True),
     Format((".pt", ".pth"), Use.SCORES | Use.ARRAY, open_pt, has_pickles=True),
     Format((".mat",), Use.SCORES | Use.ARRAY, _lazy("matlab", "open_mat")),
+    Format((".h5", ".hdf5"), Use.SCORES | Use.ARRAY, _lazy("hdf5", "open_hdf5")),
 ]
 
 
 def extensions(uses: Use) -> set[str]:
     """Return the extensions of the formats that have any of these uses."""
     return {extension for each in FORMATS if each.uses & uses for extension in each.extensions}
+
+
+def is_named_as(path: Path, uses: Use) -> bool:
+    return longest_ending(path.name.lower(), extensions(uses)) is not None
 
 
 def format_of(path: Path) -> Format:
@@ -81,7 +87,8 @@ def format_of(path: Path) -> Format:
 def open_file(path: Path, allow_pickle: bool = False) -> object:
     """Return all that a file holds, as far as possible still unread."""
     owner = format_of(path)
-    return owner.open(path, allow_pickle) if owner.has_pickles else owner.open(path)
+    content = owner.open(path, allow_pickle) if owner.has_pickles else owner.open(path)
+    return sidecars.with_sidecars(content, path) if isinstance(content, Raster) else content
 
 
 def open_raster(path: Path, what: str) -> Raster:
@@ -96,6 +103,7 @@ def pick(path: Path, content: Any, key: str | None = None, remedy: str | None = 
         content = dict(enumerate(content))
     if not isinstance(content, Mapping):
         content, key = {"": content}, None
+    key = key and key.removeprefix("/")  # as HDF5 paths are often written
     arrays = {str(name): v for name, v in content.items() if len(getattr(v, "shape", ())) >= 2}
     if not arrays:
         raise InputError("it holds no array with rows and columns; save it as a NumPy array")

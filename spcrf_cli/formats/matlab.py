@@ -1,9 +1,9 @@
-"""MATLAB's .mat files, up to version 7."""
+"""MATLAB's .mat files."""
 
 from pathlib import Path
 
 import numpy as np
-from scipy.io import loadmat
+from scipy.io.matlab import loadmat, matfile_version
 
 from spcrf_cli.formats.raster import Raster
 
@@ -12,6 +12,21 @@ def open_mat(path: Path) -> dict[str, np.ndarray | Raster]:
     # Caffe's DeepLab pads the image, and saves its blobs as (W, H, C, 1).
     return {
         name: Raster(array.T, fit="crop") if array.shape[3:] == (1,) else array
-        for name, array in loadmat(path).items()
+        for name, array in _load(path).items()
         if isinstance(array, np.ndarray) and array.size > 1
     }
+
+
+def _load(path: Path) -> dict[str, object]:
+    """Return the variables. Version 7.3 is HDF5, which lists MATLAB's axes in reverse."""
+    if matfile_version(path)[0] < 2:
+        return loadmat(path)
+    from spcrf_cli.formats.hdf5 import open_for_reading
+
+    with open_for_reading(path) as file:
+        return {
+            name: node[...].T
+            for name, node in file.items()
+            if hasattr(node, "dtype") and node.dtype.kind in "buif"
+            if node.attrs.get("MATLAB_class") != b"char" and not node.attrs.get("MATLAB_empty")
+        }

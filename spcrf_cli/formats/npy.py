@@ -1,5 +1,6 @@
 """NumPy's .npy and .npz files."""
 
+import math
 import pickle
 import zipfile
 from functools import cache, partial
@@ -11,7 +12,7 @@ import numpy as np
 from spcrf import InputError
 from spcrf._shared.arrays import Shape
 from spcrf_cli.formats.pickles import load_arrays
-from spcrf_cli.formats.windows import decoded_whole, stored_raw
+from spcrf_cli.formats.windows import check_length, decoded_whole, stored_raw
 
 
 def open_npy(path: Path, allow_pickle: bool) -> object:
@@ -32,6 +33,8 @@ def open_npz(path: Path, allow_pickle: bool) -> dict[str, object]:
                 shape, _, dtype = _read_header(file)
                 name = member.removesuffix(".npy")
                 if not dtype.hasobject:
+                    size = file.tell() + math.prod(shape) * dtype.itemsize
+                    check_length(size, archive.getinfo(member).file_size)
                     load = cache(partial(_load_member, path, name))
                     content[name] = decoded_whole(path, shape, dtype, load)
                 elif isinstance(item := _unpickle(file, allow_pickle), dict):

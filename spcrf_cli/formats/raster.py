@@ -1,7 +1,7 @@
 """What every format opens a file as, and encodes."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -35,6 +35,7 @@ class Raster:
     fit: str | None = None  # how scores lie on their image, if the format implies it
     nodata: float | None = None
     valid: np.ndarray | FileArray | None = None  # a mask band: zero where there is no data
+    alpha: np.ndarray | FileArray | None = None  # zero where transparent; no part of `array`
     palette: Bytes | None = None  # (N, 3) colours, which the values index
     color_model: Literal["RGB", "CMYK"] | None = None
     is_lossy: bool = False
@@ -43,6 +44,28 @@ class Raster:
     @property
     def shape(self) -> Shape:
         return self.array.shape
+
+    @property
+    def size(self) -> Shape:
+        """The shape without the bands that `axes` names."""
+        return tuple(side for axis, side in enumerate(self.shape) if axis != self.axes.find("S"))
+
+    @property
+    def masks(self) -> list[np.ndarray | FileArray]:
+        """The planes that are zero where there is no data."""
+        return [plane for plane in (self.valid, self.alpha) if plane is not None]
+
+    def with_alpha(self) -> "Raster":
+        """Set the last band apart as alpha."""
+        assert isinstance(self.array, FileArray)
+        band = self.shape[self.axes.index("S")] - 1
+        rest = slice(band) if band > 1 else 0
+        array, alpha = (
+            self.array.view(tuple(part if axis == "S" else slice(None) for axis in self.axes))
+            for part in (rest, band)
+        )
+        axes = self.axes if band > 1 else self.axes.replace("S", "")
+        return replace(self, array=array, axes=axes, alpha=alpha)
 
     @property
     def void(self) -> float | None:

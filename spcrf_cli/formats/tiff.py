@@ -1,6 +1,7 @@
 """TIFF files. tifffile knows their stacks and tags; GDAL reads their windows and their place."""
 
 import io
+import math
 import operator
 from collections.abc import Sequence
 from functools import cache, partial
@@ -10,13 +11,13 @@ import numpy as np
 import tifffile
 
 from spcrf import InputError
-from spcrf._shared.arrays import Window
+from spcrf._shared.arrays import Shape, Window, release_pages
 from spcrf_cli.formats import gdal
 from spcrf_cli.formats.raster import ORIENTATION_TAG, UPRIGHT, Raster, as_8_bit
-from spcrf_cli.formats.windows import FileArray, decoded_whole, stored_raw, window_shape
+from spcrf_cli.formats.windows import CUT_SHORT, MAPPED_BYTES, FileArray, stored_raw, window_shape
 
 NODATA_TAG = 42113
-_DAMAGED = "the file is cut short or damaged; save or copy it again"
+_ALPHAS = tifffile.EXTRASAMPLE.ASSOCALPHA, tifffile.EXTRASAMPLE.UNASSALPHA
 
 
 def open_tiff(path: Path) -> Raster:
@@ -32,8 +33,10 @@ def open_tiff(path: Path) -> Raster:
             if number >= count and series.keyframe.is_mask and series.shape == page.shaped[2:4]
         ]
         model, nodata = tifffile.PHOTOMETRIC(page.photometric).name, page.tags.valueof(NODATA_TAG)
-        is_cmyk = model == "SEPARATED" and page.samplesperpixel == 4
-        return Raster(
+        is_cmyk = model == "SEPARATED" and page.samplesperpixel - len(page.extrasamples) == 4
+        is_jpeg = page.compression == tifffile.COMPRESSION.JPEG
+        is_rgb = model == "RGB" or (model == "YCBCR" and is_jpeg)
+        raster = Raster(
             _open_series(tiff, range(count)),
             "Q" * (count > 1) + first.axes,
             place=gdal.read_place(page),
@@ -41,8 +44,12 @@ def open_tiff(path: Path) -> Raster:
             nodata=float(nodata) if nodata else None,
             valid=masks[0] if masks else None,
             palette=as_8_bit(np.asarray(page.colormap).T) if model == "PALETTE" else None,
-            color_model="RGB" if model == "RGB" else "CMYK" if is_cmyk else None,
+            color_model="RGB" if is_rgb else "CMYK" if is_cmyk else None,
+            is_lossy=is_jpeg,
         )
+        # GDAL and tifffile tag any four bands as RGBA, so there the tag says nothing.
+        is_tagged = any(sample in _ALPHAS for sample in page.extrasamples[-1:])
+        return raster.with_alpha() if is_tagged and page.samplesperpixel != 4 else raster
 
 
 def encode_tiff(raster: Raster) -> bytes:
@@ -69,7 +76,7 @@ def _check_chain(tiff: tifffile.TiffFile) -> None:
         tiff.filehandle.seek(last_link)
         if tiff.filehandle.read(tiff.tiff.offsetsize) == bytes(tiff.tiff.offsetsize):
             return
-    raise InputError(_DAMAGED)
+    raise InputError(CUT_SHORT)
 
 
 def _open_series(tiff: tifffile.TiffFile, numbers: Sequence[int]) -> FileArray:
@@ -84,12 +91,13 @@ def _open_series(tiff: tifffile.TiffFile, numbers: Sequence[int]) -> FileArray:
             max(map(operator.add, page.dataoffsets, page.databytecounts))
             > page.parent.filehandle.size
         ):
-            raise InputError(_DAMAGED)
+            raise InputError(CUT_SHORT)
     layout = series.keyframe
     outer = shape[: -layout.ndim]
     is_plain = shape == (*outer, *layout.shape) and all(pages) and not series.is_multifile
     if not (is_plain and gdal.can_read(layout, path)):
-        return decoded_whole(path, shape, series.dtype, cache(partial(_decode, path, numbers)))
+        decode = cache(partial(_decode, path, numbers, shape, series.dtype))
+        return FileArray(path, shape, series.dtype, lambda window: _take(decode(), window))
     offsets = np.reshape([page.offset for page in pages if page], outer)
 
     def read(window: Window) -> np.ndarray:
@@ -101,7 +109,17 @@ def _open_series(tiff: tifffile.TiffFile, numbers: Sequence[int]) -> FileArray:
     return FileArray(path, shape, series.dtype, read)
 
 
-def _decode(path: Path, numbers: Sequence[int]) -> np.ndarray:
+def _decode(path: Path, numbers: Sequence[int], shape: Shape, dtype: np.dtype) -> np.ndarray:
+    """Decode what GDAL cannot, once. A large array goes to a temporary file."""
+    is_large = math.prod(shape) * dtype.itemsize > MAPPED_BYTES
+    values = tifffile.create_output("memmap" if is_large else None, shape, dtype)
     with tifffile.TiffFile(path) as tiff:
-        parts = [tiff.series[number].asarray(maxworkers=1) for number in numbers]
-    return np.stack(parts) if len(parts) > 1 else parts[0]
+        for number, part in zip(numbers, values if len(numbers) > 1 else [values], strict=True):
+            tiff.series[number].asarray(out=part, maxworkers=1)
+    return values
+
+
+def _take(values: np.ndarray, window: Window) -> np.ndarray:
+    part = np.array(values[window])
+    release_pages(values)
+    return part

@@ -1,7 +1,7 @@
 """Arrays that stay in their files, and are read a window at a time."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from types import EllipsisType
@@ -12,6 +12,7 @@ from spcrf import InputError
 from spcrf._shared.arrays import Shape, Window
 from spcrf_cli.errors import reading
 
+CUT_SHORT = "the file is cut short or damaged; save or copy it again"
 MAPPED_BYTES = 2**26  # mapped pages count as resident memory, so few are mapped at once
 
 
@@ -37,6 +38,21 @@ class FileArray:
             values = self.read(window)
         return values.reshape([len(part) for part in picked if isinstance(part, range)])
 
+    def view(self, index: tuple[int | slice, ...], order: Sequence[int] = ()) -> "FileArray":
+        """Return a part, still unread, with its axes in another `order` if one is given."""
+        picked = [range(size)[part] for size, part in zip(self.shape, index, strict=True)]
+        spans = {axis: part for axis, part in enumerate(picked) if isinstance(part, range)}
+        axes = [[*spans][position] for position in order] or [*spans]
+
+        def read(window: Window) -> np.ndarray:
+            stored = list(index)
+            for axis, part in zip(axes, window, strict=True):
+                span = spans[axis][part]
+                stored[axis] = slice(span.start, span.stop, span.step)
+            return self[tuple(stored)].transpose(order or range(len(axes)))
+
+        return FileArray(self.path, tuple(len(spans[axis]) for axis in axes), self.dtype, read)
+
     def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[...], dtype)
 
@@ -52,13 +68,16 @@ def decoded_whole(
     return FileArray(path, shape, dtype, lambda window: decode()[window])
 
 
+def check_length(needed: int, stored: int) -> None:
+    if (missing := needed - stored) > 0:
+        raise InputError(f"the file is cut short by {missing:,} bytes; save or copy it again")
+
+
 def stored_raw(
     path: Path, offset: int, shape: Shape, dtype: np.dtype, fortran: bool = False
 ) -> FileArray:
     """Return the array whose uncompressed values start at byte `offset` of the file."""
-    size = math.prod(shape) * dtype.itemsize
-    if (missing := offset + size - path.stat().st_size) > 0:
-        raise InputError(f"the file is cut short by {missing:,} bytes; save or copy it again")
+    check_length(offset + math.prod(shape) * dtype.itemsize, path.stat().st_size)
     order = slice(None, None, -1 if fortran else 1)
     stored = shape[order]
 

@@ -8,7 +8,7 @@ import click
 
 from spcrf import InputError
 from spcrf_cli.datasets.pairing import Source
-from spcrf_cli.formats import Use, extensions
+from spcrf_cli.formats import Use, extensions, is_named_as
 
 
 def inputs_in(folders: Iterable[Path]) -> dict[Path, frozenset[str]]:
@@ -28,7 +28,7 @@ def inputs_in(folders: Iterable[Path]) -> dict[Path, frozenset[str]]:
 def check_folders(outputs: Mapping[str, Path]) -> None:
     """Refuse a file's name, and a folder where results would be taken for inputs."""
     for role, folder in outputs.items():
-        if folder.suffix.lower() in extensions(Use.IMAGE) and not folder.is_dir():
+        if is_named_as(folder, Use.IMAGE) and not folder.is_dir():
             raise InputError(f"{folder} looks like a file; name a folder for the {role} files")
         if folder.exists() and any(map(folder.samefile, _given(exists=True))):
             raise InputError(f"{folder} is an input folder; write the {role} files to another")

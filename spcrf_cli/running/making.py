@@ -24,7 +24,7 @@ class Maker:
 
     def due(self, pair: Pair, recipe: Recipe | None = None) -> list[Output]:
         """Return the pair's outputs that are missing or out of date."""
-        recipe = recipe or self.shared.with_inputs(pair.paths)
+        recipe = recipe or self.shared.with_inputs(pair.dependencies)
         outputs = (Output(folder, pair.spelling, role) for role, folder in self.folders.items())
         return [output for output in outputs if pair.problem or not output.record().confirm(recipe)]
 
@@ -35,7 +35,7 @@ class Maker:
         return replace(self, inputs={place: names for place, names in inputs.items() if names})
 
     def make(self, pair: Pair, threads: int) -> None:
-        recipe = self.shared.with_inputs(pair.paths)
+        recipe = self.shared.with_inputs(pair.dependencies)
         outputs = self.due(pair, recipe)
         for output in outputs:
             output.check_writable()
@@ -50,7 +50,7 @@ class Maker:
 
         A call that fails on every file is more likely mistyped, and leaves a folder as it was.
         """
-        record, recipe = output.record(), self.shared.with_inputs(pair.paths)
+        record, recipe = output.record(), self.shared.with_inputs(pair.dependencies)
         if not record.recipe:
             return
         if call_is_sound and not (pair.problem and recipe.has_settings_of(record.recipe)):

@@ -13,6 +13,7 @@ from spcrf.metrics import Counts, Evaluation, Scorer
 from spcrf_cli.datasets.images import ImageOptions, open_image
 from spcrf_cli.datasets.pairing import Pair, Source
 from spcrf_cli.datasets.predictions import MaskFolder, Predictions, open_predictions
+from spcrf_cli.datasets.score_folders import score_source
 from spcrf_cli.datasets.scores import ScoreFileOptions
 from spcrf_cli.datasets.truth import TruthFolder
 from spcrf_cli.errors import as_options, describe, naming
@@ -39,7 +40,8 @@ class Scoring:
     ) -> None:
         self._batch, self._truth = batch, truth
         self._sources = [
-            Source(root, extensions(Use.MASK | Use.SCORES), "mask or scores") for root in roots
+            score_source(root, extensions(Use.MASK | Use.SCORES), "mask or scores")
+            for root in roots
         ]
         self._pairs = self._pair()
         batch.failures += [

@@ -12,13 +12,13 @@ from rasterio.rpc import RPC
 
 from spcrf_cli.datasets.masks import read_mask
 from spcrf_cli.formats.tiff import open_tiff
-from tests.cli.helpers import contents, refine, refined, save, scene
+from tests.cli.helpers import contents, refine, refined, refusal, save, scene
+from tests.cli.savers import UTM, geotiff
 
 IMAGE, LOGITS, TRUTH = scene()
 BANDS = np.moveaxis(IMAGE, -1, 0)
 HOLE = np.zeros(TRUTH.shape, bool)
 HOLE[:16, :16] = True
-UTM = {"crs": "EPSG:32633", "transform": rasterio.Affine(0.5, 0, 5e5, 0, -0.5, 4e6)}
 OWN_CRS = rasterio.CRS.from_string("+proj=tmerc +lon_0=9.5 +x_0=500000 +ellps=GRS80").to_wkt()
 PLACES = {
     "UTM": UTM,
@@ -29,16 +29,6 @@ PLACES = {
     "points": {"crs": "EPSG:4326", "gcps": [GroundControlPoint(i, i % 2, 9, i) for i in range(3)]},
     "RPC": {"rpcs": RPC(1, 2, 3, 4, *[[1] * 20] * 2, 5, 6, 7, 8, *[[2] * 20] * 2, 9, 10)},
 }
-
-
-def geotiff(path, bands, place=UTM, **profile):
-    """Write the bands, and return the file still open."""
-    count, height, width = bands.shape
-    file = rasterio.open(
-        path, "w", "GTiff", width, height, count, dtype=bands.dtype, **place, **profile
-    )
-    file.write(bands)
-    return file
 
 
 def place_of(path):
@@ -67,6 +57,36 @@ def test_a_codec_that_gdal_lacks_keeps_its_place():
     tifffile.imwrite("images/a.tif", IMAGE, compression="png", extratags=tags)
     assert_array_equal(refined(name="a.tif"), TRUTH)
     assert place_of("out/a.tif") == place_of("plain.tif")
+
+
+def test_a_crs_that_only_a_sidecar_can_hold():
+    geotiff("images/a.tif", BANDS, UTM | {"crs": "+proj=eqearth +lon_0=11 +datum=WGS84"}).close()
+    assert Path("images/a.tif.aux.xml").exists()
+    assert_array_equal(refined(name="a.tif"), TRUTH)
+    with rasterio.open("out/a.tif") as mask, rasterio.open("images/a.tif") as image:
+        assert (mask.crs.to_dict(), mask.transform) == (image.crs.to_dict(), image.transform)
+
+
+@pytest.mark.parametrize(
+    ("image", "world"),
+    [("a.tif", "a.tfw"), ("a.png", "a.pgw"), ("a.JPG", "a.JGW"), ("a.png", "a.wld")],
+)
+def test_a_world_file_and_a_prj(image, world):
+    save(f"images/{image}", IMAGE, **{"quality": 100, "subsampling": 0} if "J" in image else {})
+    Path("images/a.prj").write_text(rasterio.CRS.from_epsg(32633).to_wkt(version="WKT1_ESRI"))
+    for east in 5e5, 6e5:  # the mask follows a change in its sidecar
+        Path("images", world).write_text(f"0.5\n0\n0\n-0.5\n{east + 0.25}\n{4e6 - 0.25}\n")
+        assert_array_equal(refined(name="a.tif"), TRUTH)
+        assert place_of("out/a.tif")[:2] == (
+            UTM["crs"],
+            rasterio.Affine(0.5, 0, east, 0, -0.5, 4e6),
+        )
+
+
+def test_gdals_own_png_keeps_its_place():
+    geotiff("images/a.png", BANDS, driver="PNG").close()
+    assert_array_equal(refined(name="a.tif"), TRUTH)
+    assert place_of("out/a.tif") == place_of("images/a.png")
 
 
 def test_full_size_scores_lend_their_place():
@@ -139,7 +159,7 @@ def test_no_other_file_is_followed():
     Path("images/a.tif.msk").write_text(virtual)
     with rasterio.open("images/a.tif") as file:  # GDAL by itself does follow it
         assert_array_equal(file.read_masks(1) == 0, HOLE)
-    assert_array_equal(refined(name="a.tif"), TRUTH)
+    assert "a.tif.msk: cannot be read as a mask band" in refusal()
     Path("images/a.tif").write_text(virtual)
     with pytest.raises(tifffile.TiffFileError):
         open_tiff(Path("images/a.tif"))

@@ -132,12 +132,12 @@ def test_a_third_class_is_refused_unless_it_is_void():
     spcrf(f"{TRAIN} --void 2")
 
 
-def test_nan_fails_its_own_file_only():
+def test_a_damaged_file_fails_its_own_file_only():
     spcrf(TRAIN)
     Path("images/b.png").unlink()
-    np.save("images/b.npy", np.where(np.eye(20, 24)[..., None], np.nan, read("images/a.png")))
+    Path("images/b.npy").touch()
     for line in TRAIN, PREDICT:
-        assert "b.npy: the features hold NaN" in spcrf(f"{line} --stamp done", 1).stderr
+        assert "b.npy: the file is empty" in spcrf(f"{line} --stamp done", 1).stderr
     assert sorted(path.name for path in Path("out").glob("*.png")) == ["a.png", "c.png"]
     assert not Path("done").exists()
 

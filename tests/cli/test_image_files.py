@@ -155,6 +155,39 @@ def test_layers_turn_with_their_image():
         assert_array_equal(turned, TRUTH[::-1, ::-1])
 
 
+def chunk(kind, content):
+    return (
+        struct.pack(">I", len(content))
+        + kind
+        + content
+        + struct.pack(">I", zlib.crc32(kind + content))
+    )
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "P", "RGB"])
+@pytest.mark.parametrize("missing", [1, 276])
+def test_a_png_whose_pixels_end_early(mode, missing):
+    picture("a.png", mode)
+    png = Path("images/a.png").read_bytes()
+    header = chunk(b"IHDR", struct.pack(">II", 36, 24 + missing) + png[24:29])
+    Path("images/a.png").write_bytes(png[:8] + header + png[33:])
+    assert "cut short" in run("segment", "images", "-o", "out", status=1)
+
+
+def test_an_orientation_after_a_pngs_pixels():
+    exif = Image.Exif()
+    exif[274] = 3
+    png = (path := save("a.png", IMAGE)).read_bytes()
+    path.write_bytes(png[:-12] + chunk(b"eXIf", exif.tobytes()[6:]) + png[-12:])
+    assert_array_equal(open_image(path).pixels(upright=True), IMAGE[::-1, ::-1])
+
+
+@pytest.mark.parametrize("largest", [4095, 65535])
+def test_a_ppm_keeps_all_its_bits(largest):
+    Path("a.ppm").write_bytes(b"P6 36 24 %d\n" % largest + NARROW.astype(">u2").tobytes())
+    assert_array_equal(open_image(Path("a.ppm")).pixels(upright=True), NARROW)
+
+
 def test_a_huge_image_is_refused_from_its_header():
     png = bytearray(save("images/a.png", IMAGE).read_bytes())
     png[16:24] = struct.pack(">II", 60_000, 40_000)

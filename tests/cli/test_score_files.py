@@ -14,6 +14,7 @@ from spcrf_cli.datasets import scores as score_files
 from spcrf_cli.datasets.masks import mask_file, read_mask
 from spcrf_cli.formats import Use, extensions
 from tests.cli.helpers import refine, refined, refusal, save, scene, softmax
+from tests.cli.savers import save_hdf5, save_ilastik, save_matlab_73
 
 IMAGE, LOGITS, TRUTH = scene()
 PROBABILITIES = softmax(LOGITS)
@@ -31,14 +32,18 @@ SAVERS = {
     "float64, classes last": lambda: save("scores/a.npy", LAST.astype(">f8")),
     "Fortran order": lambda: save("scores/a.npy", np.asfortranarray(LOGITS)),
     "float16 probabilities": lambda: save("scores/a.npy", PROBABILITIES.astype(np.float16)),
-    "ToCo": lambda: save("scores/a.npy", {"msc_seg": LOGITS[None]}),
-    "nnU-Net": lambda: np.savez_compressed("scores/a", probabilities=PROBABILITIES[:, None]),
+    "dictionary": lambda: save("scores/a.npy", {"logits": LOGITS[None]}),
     "npz with notes": lambda: np.savez("scores/a", LOGITS, names=["a", "b", "c"], epoch=3),
     "dictionary in npz": lambda: np.savez("scores/a", {"logits": LOGITS}),
     "MATLAB": lambda: scipy.io.savemat("scores/a.mat", {"scores": LAST, "epoch": 3}),
+    "MATLAB 7.3": lambda: save_matlab_73("scores/a.mat", scores=LAST, epoch=np.ones((1, 1))),
+    "HDF5": lambda: save_hdf5(
+        "scores/a.h5", "run/logits", LOGITS.astype(">f4"), compression="gzip"
+    ),
+    "ilastik, time and depth of one": lambda: save_ilastik("scores/a.h5", PROBABILITIES, "txyzc"),
     "TIFF pages": lambda: tiff(LOGITS),
     "tiled TIFF": lambda: tiff(LAST, planarconfig="contig", tile=(16, 16), compression="lzw"),
-    "Raster Vision": lambda: tiff(np.uint8(PROBABILITIES * 255), planarconfig="separate"),
+    "bytes in TIFF planes": lambda: tiff(np.uint8(PROBABILITIES * 255), planarconfig="separate"),
     "palette PNG": lambda: Path("scores/a.png").write_bytes(mask_file(ROUGH, 3)[0]),
     "palette TIFF": lambda: Path("scores/a.tif").write_bytes(mask_file(ROUGH, 3, "tiff")[0]),
 }

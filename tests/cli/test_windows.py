@@ -1,9 +1,12 @@
+import tracemalloc
+import zipfile
+
 import numpy as np
 import pytest
 import tifffile
 
 from spcrf import InputError
-from spcrf_cli.formats import gdal, open_file, windows
+from spcrf_cli.formats import gdal, open_file, tiff, windows
 from spcrf_cli.formats.tiff import open_tiff
 
 SHAPE = (5, 37, 50)
@@ -57,6 +60,34 @@ def test_a_cut_last_tile_is_refused_before_any_decoder_pads_it(tmp_path, rng, co
     path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(InputError, match="cut short"):
         open_tiff(path)
+
+
+@pytest.mark.parametrize("options", [TIFF_LAYOUTS["tiled volume"], {"compression": "png"}])
+def test_what_gdal_cannot_read_stays_out_of_memory(tmp_path, rng, monkeypatch, options):
+    monkeypatch.setattr(tiff, "MAPPED_BYTES", 1000)
+    array = rng.integers(0, 256, (64, 256, 256), np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", array, **GREY, **options)
+    stored = open_tiff(tmp_path / "a.tif").array
+    tracemalloc.start()
+    window = stored[:, 5:9, 7:20]
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    np.testing.assert_array_equal(window, array[:, 5:9, 7:20])
+    assert held < array.nbytes / 2
+
+
+def test_a_view_reads_like_its_part(tmp_path, rng):
+    np.save(tmp_path / "a.npy", array := rng.random((9, 2, 7, 12)))
+    view = open_file(tmp_path / "a.npy").view(np.s_[1:, 1, :, ::2], (2, 0, 1))
+    assert_reads_like(view, array[1:, 1, :, ::2].transpose(2, 0, 1), rng)
+
+
+def test_an_npz_that_claims_more_than_it_holds(tmp_path):
+    header = {"descr": "<f4", "fortran_order": False, "shape": (3, 10**6, 10**6)}
+    with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive, archive.open("a.npy", "w") as file:
+        np.lib.format.write_array_header_1_0(file, header)
+    with pytest.raises(InputError, match="cut short"):
+        open_file(tmp_path / "a.npz")
 
 
 def test_a_tiff_appended_page_by_page(tmp_path, rng):

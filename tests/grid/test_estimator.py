@@ -114,6 +114,19 @@ def test_void_pixels_and_nodata_teach_nothing(rng):
     assert np.mean(np.array(crf.predict(images)) == (masks > 0)) > 0.98
 
 
+@pytest.mark.parametrize("fill", [-9999, np.nan, -1e300])
+def test_fill_values_and_masked_labels_are_void(rng, fill):
+    images, masks = noisy(rng, 4, "disc")
+    gap = np.zeros(images.shape, bool)
+    gap[:, :4] = True
+    expected = GridCRF().fit(np.ma.masked_array(images, gap), masks)
+    filled = np.where(gap, fill, images)
+    crf = GridCRF().fit(filled, np.ma.masked_array(np.where(gap, 7, masks), gap))
+    assert_allclose(crf.model_.weights, expected.model_.weights)
+    assert np.array_equal(crf.predict(filled)[0].mask, gap[0])
+    assert np.array_equal(crf.predict_proba(filled)[0].any(axis=-1), ~gap[0])
+
+
 def test_parameters_are_read_and_set_as_in_scikit_learn():
     crf = GridCRF(l2=2).set_params(optimizer="sgd")
     copy = GridCRF(**crf.get_params())
@@ -131,12 +144,11 @@ IMAGE, MASK = np.arange(20.0).reshape(4, 5), np.eye(4, 5, dtype=int)
         ([IMAGE] * 2, [MASK, 2 * MASK], "mask 1: .* 0, 1, 2, .* two classes"),
         ([IMAGE], [0 * MASK], "only one class"),
         ([IMAGE], [MASK / 2], "fractions"),
-        ([np.where(IMAGE == 7, np.nan, IMAGE)], [MASK], "NaN .* row 1, column 2"),
         ([IMAGE.T], [MASK], "5 x 4 but the mask is 4 x 5"),
         ([IMAGE, np.stack([IMAGE] * 2)], [MASK] * 2, "image 1: .* same channels"),
         ([np.ones((4, 4, 4))], [MASK[:, :4]], "channel_axis"),
         ([IMAGE * 10, IMAGE / 20], [MASK] * 2, "image 1: .* same units"),
-        ([IMAGE * -1e300], [MASK], "nodata"),
+        ([IMAGE * np.nan], [MASK], "nodata"),
         (IMAGE, MASK, r"\[image\]"),
         ([IMAGE], [], "a mask for each image"),
     ],

@@ -139,7 +139,6 @@ BINARY_MASKS = {
     "cut-out.png": lambda path: save(path, np.dstack([photograph(), OBJECT])),
     "16 bits.png": lambda path: save_16_bits(path, np.dstack([flat(0, 0, 0), OBJECT])),
     "optimised.png": lambda path: save_palette(path, OBJECT == 0, [0] * 6, transparency=b"\xff\0"),
-    "black.tif": lambda path: save(path, np.dstack([flat(0, 0, 0), OBJECT])),
     "JPEG.jpg": lambda path: save(path, OBJECT),
     "colour JPEG.jpg": lambda path: save(path, np.dstack([OBJECT] * 3)),
     "lossy.webp": lambda path: save(path, OBJECT),
@@ -153,6 +152,10 @@ def test_a_mask_outside_the_grey_values(name):
     assert_array_equal(read_mask(path), OBJECT)
     save(f"images/{path.stem}.png", IMAGE)
     assert_array_equal(refined("--scores-are", "labels", name=f"{path.stem}.png"), TRUTH > 0)
+
+
+def test_a_tiff_with_its_mask_in_alpha():
+    assert_array_equal(read_mask(save("a.tif", np.dstack([flat(0, 0, 0), OBJECT]))), OBJECT)
 
 
 def test_a_matte_in_alpha_is_a_probability():

@@ -130,7 +130,11 @@ def _is_in_alpha(
     paint = np.resize(solid[0], (1, 3))
     if colors is not None and _look_up(as_8_bit(paint), colors)[0] > 0:
         return False
-    is_id = _is_grey(paint) and paint[0, 0] not in (0, 255, 65535) and not _is_uniform(values, alpha.ndim)
+    is_id = (
+        _is_grey(paint)
+        and paint[0, 0] not in (0, 255, 65535)
+        and not _is_uniform(values, alpha.ndim)
+    )
     return not is_id
 
 

@@ -109,7 +109,8 @@ def _from_picture(raster: Raster, options: ScoreFileOptions) -> ScoreFile:
     kind = options.scores_are or ("labels" if says_labels or planes.is_hard(raster) else None)
     if kind != "labels":
         return ScoreFile(raster.path, planes.grey_levels(raster).filled(0), options, raster)
-    ids = planes.class_ids(raster, np.array(options.colors, np.uint8) if options.colors else None)
+    colors = options.colors and [*options.colors, *filter(None, [options.unknown_color])]
+    ids = planes.class_ids(raster, np.array(colors, np.uint8) if colors else None)
     if options.unknown_color:
         ids = np.ma.masked_where(planes.painted(raster, options.unknown_color), ids)
     options = replace(options, scores_are="labels")

@@ -70,7 +70,8 @@ def refined(*options, name="a.png"):
 
 def refusal(*options, status=1):
     """Return the one line with which a quiet `refine` fails."""
-    (line,) = refine("-q", *options, status=status).splitlines()
+    lines = refine("-q", *options, status=status).splitlines()
+    (line,) = (each for each in lines if "stale from an earlier run" not in each)
     return line
 
 

@@ -1,12 +1,16 @@
-# make demo | test | bench DATA=folder [ONLY=name] | reproduce DATA=folder
+# make demo | test | test-newest | bench DATA=folder [ONLY=name] | reproduce DATA=folder
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 DATA ?= $(SPCRF_DATA)
+# The newest Python for which every dependency has a wheel.
+NEWEST_VERSION := 3.14
+NEWEST := build/newest
+FILE_TESTS := formats geotiff image_files masks not_data pickles pipelines score_files windows
 DEMO := build/demo
 
-.PHONY: demo test lint bench reproduce clean
+.PHONY: demo test test-newest lint bench reproduce clean
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/.installed
@@ -18,6 +22,16 @@ demo: $(VENV)/.installed
 
 test: lint
 	SPCRF_DATA="$(DATA)" $(BIN)/pytest -q
+
+# Newer Pythons get newer decoders. Tests that need PyTorch are skipped here.
+test-newest: $(NEWEST)/bin/python
+	$< -m pip install --quiet --disable-pip-version-check --no-compile --only-binary :all: \
+		--upgrade --upgrade-strategy eager --editable . pytest
+	CI= $< -m pytest -q $(FILE_TESTS:%=tests/cli/test_%.py)
+
+$(NEWEST)/bin/python:
+	if command -v python$(NEWEST_VERSION); then python$(NEWEST_VERSION) -m venv $(NEWEST); else \
+		micromamba create -q -y -p "$(abspath $(NEWEST))" -c conda-forge python=$(NEWEST_VERSION) pip; fi
 
 lint: $(VENV)/.developer
 	$(BIN)/ruff check

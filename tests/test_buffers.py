@@ -115,7 +115,7 @@ def test_tune_takes_sequences_that_load_into_one_buffer(rng):
     )
     data = images, scores, [np.uint8(image[..., 0] > 99) for image in images]
     expected, result = (
-        spcrf.tune(*each, model="densecrf", iterations=0, budget=5)
+        spcrf.tune(*each, model="densecrf", iterations=0, budget=30)
         for each in (data, map(Loader, data))
     )
     assert result == expected

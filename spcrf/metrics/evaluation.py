@@ -2,8 +2,8 @@
 
 import itertools
 import numbers
-from collections.abc import Iterable, Iterator
-from typing import Any, Literal, Protocol
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal, Protocol, TypeVar
 
 from spcrf._shared.errors import InputError
 from spcrf._shared.typing import ImageLike, Integers
@@ -12,6 +12,8 @@ from spcrf.metrics.label_maps import LabelMapSource
 from spcrf.metrics.labels import as_labels, from_two_tone, is_two_tone, void_for
 from spcrf.metrics.results import Evaluation
 from spcrf.metrics.scorer import Scorer
+
+T = TypeVar("T")
 
 Void = int | Literal["auto"] | None
 
@@ -119,9 +121,20 @@ def _is_one_mask(masks: Any) -> bool:
     return masks.ndim <= 2 if hasattr(masks, "ndim") else not isinstance(masks, Iterable)
 
 
+def _unless_colored(masks: T) -> T:
+    shape: Sequence[int] = getattr(masks, "shape", ())
+    if len(shape) == 3 and shape[2] in (3, 4) and min(shape[:2]) >= 16:
+        raise InputError(
+            f"a mask of shape {tuple(shape)} is a colour picture, not class ids; look its colours "
+            "up first, or move a volume's short axis to the front"
+        )
+    return masks
+
+
 def _stream(masks: Any, is_one: bool) -> tuple[Iterator[Integers], Iterator[Integers]]:
     """Return the masks, and a preview of them. `itertools.tee` would hold dozens at a time."""
-    rest = (as_labels(getattr(mask, "labels", mask)) for mask in ([masks] if is_one else masks))
+    listed = [masks] if is_one else _unless_colored(masks)
+    rest = (_unless_colored(as_labels(getattr(mask, "labels", mask))) for mask in listed)
     seen = []
 
     def preview() -> Iterator[Integers]:

@@ -11,9 +11,9 @@ from spcrf._shared.typing import Integers
 from spcrf.metrics.labels import LARGEST_ID, UNLABELLED
 
 # The labelIds of Cityscapes' 19 classes, in the order of their trainIds.
-_CITYSCAPES = 7, 8, 11, 12, 13, 17, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 31, 32, 33
+CITYSCAPES = 7, 8, 11, 12, 13, 17, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 31, 32, 33
 NAMED_MAPS = {
-    "cityscapes": {old: _CITYSCAPES.index(old) if old in _CITYSCAPES else -1 for old in range(34)},
+    "cityscapes": {old: CITYSCAPES.index(old) if old in CITYSCAPES else -1 for old in range(34)},
     "ade20k": {old: old - 1 for old in range(255)},
     "plus-one": {old: old + 1 for old in range(254)},
     "binary": {old: int(old >= 128) for old in range(256)},

@@ -11,9 +11,10 @@ import numpy as np
 from spcrf._shared.checks import check_name
 from spcrf._shared.errors import InputError, OpenQuestion
 from spcrf._shared.typing import Doubles, Integers
-from spcrf.metrics.conventions import Agreement
+from spcrf.metrics.conventions import check_conventions, check_unpredicted, remedy_for_ids_beyond
 from spcrf.metrics.figures import FIGURES, MEAN_RULES, find_figure
 from spcrf.metrics.measures import Measure, Trimap, areas
+from spcrf.metrics.readings import Agreement
 from spcrf.metrics.scorer import Counts, Scorer
 
 RESAMPLES = 2000
@@ -74,15 +75,15 @@ class Evaluation:
             Agreement(self.scorer, self._pairs, self._true_ids),
             self.scorer.classes,
         )
-        agreement.check()
+        check_conventions(agreement)
         if classes and (last := int(np.flatnonzero(self.true_pixels)[-1])) >= classes:
             place = next(n for n, image in enumerate(self.images) if last in image.classes)
             raise OpenQuestion(
                 f"{names[place] if names else f'the truth of image {place}'} holds the id {last}, "
-                f"but there are {classes} classes; {agreement.remedy_for_ids_beyond(classes)}",
+                f"but there are {classes} classes; {remedy_for_ids_beyond(agreement, classes)}",
                 "label_map",
             )
-        return agreement.check_unpredicted({said for each in others for _, said in each._pairs})
+        return check_unpredicted(agreement, {said for each in others for _, said in each._pairs})
 
     def __getitem__(self, name: str) -> float:
         figure = find_figure(name)

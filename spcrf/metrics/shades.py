@@ -6,7 +6,6 @@ from collections.abc import Collection
 
 WHITE = 255
 MANY_SHADES = 32
-FEW_IMAGES = 8  # in fewer, any ids can occur by chance
 
 
 def has_many_shades(pixels: Counter[int]) -> bool:
@@ -24,12 +23,13 @@ def is_black_and_white(pixels: Counter[int], few_shades_will_do: bool) -> bool:
     return is_most and has_greys and (few_shades_will_do or has_many_shades(pixels))
 
 
-def are_levels(ids: Collection[int], images: int) -> bool:
-    """Whether ids are spread out to be seen: evenly, or else widely over many images."""
+def are_levels(ids: Collection[int], is_no_chance: bool = False) -> bool:
+    """Whether ids are spread out to be seen: evenly, at round numbers, or else not by chance."""
     levels = sorted(each for each in ids if each >= 0)
     greys = [each for each in levels if each != WHITE]
     if not greys or not 64 <= greys[-1] < WHITE or len(levels) < 3:
         return False
     gaps = [[b - a for a, b in itertools.pairwise(each)] for each in (levels, greys)]
     is_even = any(len(each) > 1 and max(each) - min(each) <= 2 for each in gaps)
-    return min(gaps[1] or gaps[0]) >= 10 and (is_even or images >= FEW_IMAGES)
+    is_round = all(each % 50 == 0 or each % 64 == 0 for each in greys)
+    return min(gaps[1] or gaps[0]) >= 10 and (is_even or is_round or is_no_chance)

@@ -19,6 +19,7 @@ from spcrf_cli.running.guard import check_folders
 from spcrf_cli.running.making import Maker, Products, mark_stale
 from spcrf_cli.running.outputs import Output
 from spcrf_cli.running.recipes import Recipe
+from spcrf_cli.running.records import stale_among
 from spcrf_cli.running.workers import CAN_FORK, run_in_forks, run_in_threads
 
 log = logging.getLogger("spcrf")
@@ -63,12 +64,21 @@ class Batch:
     ) -> list[Pair]:
         """Pair the files of every shard, by --list and --suffix, past the folders of `outputs`."""
         check_folders(outputs)
-        return pair_files(
+        pairs = pair_files(
             *(source._replace(root=self._shared(source.root)) for source in sources),
             stems=read_list(self.list_file) if self.list_file else None,
             suffixes=self.suffixes,
             exclude=[*outputs.values(), *exclude],
         )
+        stale = stale_among([path for pair in pairs for path in pair.paths])
+        for index, pair in enumerate(pairs if stale else ()):
+            for path in stale.intersection(pair.paths):
+                problem = (
+                    f"{path}: it is stale, since the run that was to replace it failed or was "
+                    "stopped; run that again, or leave the file out with --list"
+                )
+                pairs[index] = Pair(pair.stem, problem=problem)
+        return pairs
 
     def map(
         self, function: Callable[[Pair], T], pairs: Sequence[Pair], *, processes: bool = False

@@ -102,8 +102,14 @@ class Record:
 
     def mark(self, *, stale: bool) -> None:
         self.stale = stale
-        with suppress(OSError):  # a read-only folder can still be up to date
+        try:
             self.save()
+        except OSError:
+            # A full disk still lets a word be changed in place. A read-only one needs no mark.
+            with suppress(OSError), self.path.open("r+b") as file:
+                if stale and (start := file.read(64).find(b'"stale": false')) >= 0:
+                    file.seek(start)
+                    file.write(b'"stale":  true')
 
     def _is_intact(self, file: Json) -> bool:
         path = self.locate(file)
@@ -127,15 +133,15 @@ def byproducts(root: Path) -> list[Path]:
     return [own for path in others for own in Record.read(path).own_paths()]
 
 
-def stale_among(paths: list[Path]) -> list[Path]:
+def stale_among(paths: list[Path]) -> set[Path]:
     """Return those of some files that their records call stale."""
     stale: set[Path] = set()
     starts = {path.name.partition(".")[0] for path in paths}
-    for folder in {path.parent / FOLDER for path in paths}:
-        for record in folder.glob("*.json"):
+    for folder in {path.parent for path in paths}:
+        for record in (folder / FOLDER).glob("*.json"):
             if record.name.partition(".")[0] in starts:
                 stale.update(Record.read(record).stale_paths())
-    return [path for path in paths if path in stale]
+    return stale.intersection(paths)
 
 
 def _migrated(content: Json) -> Json:

@@ -20,7 +20,7 @@ from spcrf_cli.errors import as_options, describe, naming
 from spcrf_cli.formats import Use, extensions
 from spcrf_cli.report.comparison import Comparison, Example
 from spcrf_cli.running.batch import Batch
-from spcrf_cli.running.records import byproducts, stale_among
+from spcrf_cli.running.records import byproducts
 
 log = logging.getLogger("spcrf")
 
@@ -44,11 +44,6 @@ class Scoring:
             for root in roots
         ]
         self._pairs = self._pair()
-        batch.failures += [
-            f"{path}: it is stale, since the run that was to replace it failed or was stopped; "
-            "run that again, or leave the file out with --list"
-            for path in stale_among([path for pair in self._pairs for path in pair.paths[:-1]])
-        ]
         batch.check()
 
         *predicted, true = zip(*(pair.paths for pair in self._pairs), strict=True)
@@ -110,6 +105,7 @@ class Scoring:
             {pair.paths[1]: pair for pair in self._matches(source, self._truth.source)}
             for source in self._sources
         ]
+        self._batch.check()
         pairs = []
         for truth in dict.fromkeys(truth for folder in folders for truth in folder):
             found = [folder[truth] for folder in folders if truth in folder]

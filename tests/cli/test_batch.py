@@ -183,6 +183,25 @@ def test_evaluate_refuses_a_stale_mask_until_its_settings_return():
     assert not stale()
 
 
+def test_no_command_builds_on_a_stale_result():
+    run("segment", "images", "-o", "layer")
+    good = Path("images/1.png").read_bytes()
+    Path("images/1.png").write_bytes(good[:50])
+    run("segment", "images", "-o", "layer", status=1)
+    save("images/1.png", scene()[0][::-1])
+    assert "1.png: it is stale" in refusal("--segments", "layer", "--model", "dense-ho")
+
+
+def test_a_full_disk_still_lets_results_be_marked_as_stale(monkeypatch):
+    def fill_up(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    refine()
+    monkeypatch.setattr(Path, "write_text", fill_up)
+    assert "5 stale" in refine("--iterations", 1, status=1)
+    assert stale() == "01234"
+
+
 def test_a_mask_corrected_since_is_not_stale():
     refine()
     Path("scores/1.npy").write_bytes(b"")
@@ -283,5 +302,5 @@ def test_a_list_may_keep_the_ending_that_pairing_drops():
 
 def test_folders_with_no_name_in_common_show_an_example():
     Path("images").rename("spare")
-    save("images/city/0.png", scene()[0])
-    assert "images has city/0, not 0" in refine(status=1)
+    save("images/city/x.png", scene()[0])
+    assert "images has city/x, not 0" in refine(status=1)

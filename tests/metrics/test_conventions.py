@@ -101,6 +101,25 @@ def test_soft_edges_are_cut_at_the_middle(sigma, white, options):
     assert evaluate(white * shape, truth, label_map="binary").mean_iou == expected
 
 
+def test_soft_edges_may_have_16_bits(rng):
+    mask = scenes(rng, 2, 1)[0].repeat(4, 0).repeat(4, 1)
+    truth = gaussian_filter(65535.0 * mask, 0.5).round()
+    assert evaluate(mask, truth, **remedy(mask, truth)).mean_iou == 100
+
+
+def test_label_ids_on_both_sides_leave_out_what_cityscapes_ignores(rng):
+    masks = LABEL_IDS[scenes(rng, 19, 3)]
+    truths = np.where(np.arange(48) < 3, 4, masks)
+    assert evaluate(masks, truths, **remedy(masks, truths)).mean_iou == 100
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, Image.fromarray, lambda picture: [picture]])
+def test_colour_pictures_are_no_masks(rng, wrap):
+    picture = wrap(np.uint8([[0, 0, 0], [128, 0, 64]])[scenes(rng, 2, 1)[0]])
+    with pytest.raises(InputError, match="colour picture"):
+        evaluate(picture, picture)
+
+
 def test_grey_predictions_for_a_soft_truth_are_refused_in_turn(rng):
     grey = gaussian_filter(
         255.0 * (scenes(rng, 6, 1)[0] == 1).repeat(3, 0).repeat(3, 1), 1.5
@@ -111,7 +130,17 @@ def test_grey_predictions_for_a_soft_truth_are_refused_in_turn(rng):
 
 @pytest.mark.parametrize("options", [{}, {"classes": 3}])
 @pytest.mark.parametrize(
-    "stored", [[0, 255], [0, 65535], [1, 255], [0, 128, 255], [0, 50, 100, 150, 255], [0, 300, 255]]
+    "stored",
+    [
+        [0, 255],
+        [0, 65535],
+        [1, 255],
+        [0, 128, 255],
+        [0, 100, 255],
+        [0, 70, 255],
+        [0, 50, 100, 150, 255],
+        [0, 300, 255],
+    ],
 )
 def test_a_mask_that_misses_the_brightest_class_never_gets_100(rng, stored, options):
     truths = np.take(stored, scenes(rng, len(stored), 3))

@@ -192,3 +192,29 @@ def test_tune_stops_before_it_searches(rng):
     scores = list(np.eye(6, dtype="f")[masks] * 6 - 3)
     with pytest.raises(InputError, match="ade20k"):
         spcrf.tune(list(np.uint8(40 * masks)), scores, list(masks + 1), progress=pytest.fail)
+
+
+def test_any_ids_give_a_score_or_a_refusal_and_100_only_without_a_wrong_pixel(rng):
+    values = [-1, 0, 0, 1, 1, 2, 3, 7, 19, 26, 64, 128, 254, 255, 255, 300, 65535]
+    choices = {
+        "void": ["auto", "auto", None, 0],
+        "classes": [None, None, 2, 19],
+        "label_map": [None, None, "same", "ade20k"],
+    }
+    scored = 0
+    for _ in range(1500):
+        layout = rng.integers(4, size=(rng.choice([1, 9]), 1, 30))
+        masks, truths = (
+            rng.choice(values, rng.integers(1, 5)).take(layout, mode="wrap") for _ in range(2)
+        )
+        options = {name: each[rng.integers(4)] for name, each in choices.items()}
+        try:
+            result = evaluate(masks, truths, confusion=True, **options)
+        except InputError:
+            continue
+        scored += 1
+        is_right = result.true_pixels.sum() == sum(
+            n for (a, b), n in result.confusion.items() if a == b
+        )
+        assert (result.mean_iou == 100) == is_right
+    assert scored > 300

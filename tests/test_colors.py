@@ -99,6 +99,20 @@ def test_a_transparent_pixel_is_void_and_the_rest_is_rgb(form):
     np.testing.assert_array_equal(colors.values[alpha > 0], IMAGE[alpha > 0])
 
 
+@pytest.mark.parametrize(
+    ("shape", "size"),
+    [
+        ((30, 64, 64), (64, 64)),
+        ((64, 64, 30), (64, 64)),
+        ((45, 45, 200), (45, 45)),
+        ((3, 200, 50), (200, 50)),
+        ((200, 8, 50), (200, 8)),
+    ],
+)
+def test_the_shape_shows_the_bands(shape, size):
+    assert as_colors(np.zeros(shape, np.uint8)).shape == size
+
+
 def test_an_indicator_band_is_no_alpha():
     colors = as_colors(np.dstack([IMAGE, TRUTH == 1]))
     assert (colors.valid, colors.values.shape[-1]) == (None, 4)
@@ -173,6 +187,7 @@ def test_an_image_without_data_is_void(bands):
     [
         (IMAGE, {"bands": [3]}, "0 to 2"),
         (IMAGE, {"value_range": (5, 5)}, "value_range="),
+        (np.zeros((8, 200, 50)), {}, "first or last"),
         (IMAGE[:0], {}, "not empty"),
         (np.zeros((5, 6, 7, 2)), {}, "spacing="),
         (IMAGE.astype(complex), {}, "real numbers"),

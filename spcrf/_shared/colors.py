@@ -22,6 +22,7 @@ FEWEST_BAND_LEVELS = 16
 # float16 holds k/255 to within 0.063 of a level.
 LEVEL_TOLERANCE = 0.07
 MOST_LEADING_BANDS = 16
+MOST_BANDS = 256  # of a usual hyperspectral camera
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,8 +142,17 @@ def as_colors(
 
 def bands_come_first(shape: Sequence[int]) -> bool:
     """Tell whether an array that has an axis of bands is evidently (bands, *size)."""
-    side = min(shape[-2:])
-    return shape[0] <= MOST_LEADING_BANDS < side or 4 * shape[0] <= side
+    count, (rows, columns) = shape[0], shape[-2:]
+    side = min(rows, columns)
+    if count != rows == columns > MOST_LEADING_BANDS:
+        return True
+    are_first = count <= MOST_LEADING_BANDS < side or 4 * count <= side
+    if are_first and count > 4 and 4 * columns <= rows and columns <= MOST_BANDS:
+        raise InputError(
+            f"the image's shape {tuple(shape)} is a narrow strip whether its bands come first or "
+            "last; put its longest side first and its bands last"
+        )
+    return are_first
 
 
 def _bands_last(array: np.ndarray, ndim: int, is_known: bool) -> np.ndarray:

@@ -138,8 +138,9 @@ def _band_axis(raster: Raster, ndim: int) -> int | None:
         raise OpenQuestion(f"its shape {shape} is not {ndim} axes and the bands; {hint}", "spacing")
     if first == -1:
         return None
-    likely = first if bands_come_first(shape[first:]) else len(shape) - 1
-    return next((raster.axes.index(axis) for axis in "SC" if axis in raster.axes), likely)
+    if named := [raster.axes.index(axis) for axis in "SC" if axis in raster.axes]:
+        return named[0]
+    return first if bands_come_first(shape[first:]) else len(shape) - 1
 
 
 def encode_image(

@@ -13,7 +13,8 @@ from spcrf_cli.formats.raster import Raster, as_8_bit
 
 DARKEST_PAINT = 64  # nobody paints in a darker colour, so smaller values are ids
 MOST_PAINTS = 256  # a picture with more colours is a photograph
-LOSSY_TINT = 16  # compression shifts a grey pixel's bands apart by less
+LOSSY_TINT = 16  # compression shifts a grey pixel's bands, or a flat area, by less
+LOSSY_BLOCK = 8  # pixels
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _GIVE_COLORS = "give `classes=` a file with a line 'name R G B' for each class"
 
@@ -157,9 +158,16 @@ def _is_grey(rgb: np.ndarray, is_lossy: bool = False) -> bool:
 
 
 def _is_black_and_white(values: np.ndarray) -> bool:
-    is_clear = (values < 64) | (values > 191)
-    has_tint = values.ndim == 3 and not _is_grey(values, is_lossy=True)
-    return is_clear.mean() >= 0.99 and not has_tint and not 0 < values.max() < 128
+    """Ringing and soft edges are thin, whereas a third class or a soft mask has areas of grey."""
+    from scipy.ndimage import minimum_filter
+
+    if values.ndim == 3 and not _is_grey(values, is_lossy=True):
+        return False
+    grey = values if values.ndim == 2 else values[..., 1]
+    if grey.max() < 128:
+        return not grey.any()
+    is_between = (grey > LOSSY_TINT) & (grey < np.median(grey[grey > 127]) - LOSSY_TINT)
+    return bool(minimum_filter(is_between, LOSSY_BLOCK + 1).mean() < 0.001)
 
 
 def _from_jpeg(values: np.ndarray) -> np.ndarray:

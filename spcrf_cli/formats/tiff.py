@@ -47,9 +47,13 @@ def open_tiff(path: Path) -> Raster:
             color_model="RGB" if is_rgb else "CMYK" if is_cmyk else None,
             is_lossy=is_jpeg,
         )
-        # GDAL and tifffile tag any four bands as RGBA, so there the tag says nothing.
+        # GDAL and tifffile call four bands RGBA by default, so there the tag says nothing.
         is_tagged = any(sample in _ALPHAS for sample in page.extrasamples[-1:])
-        return raster.with_alpha() if is_tagged and page.samplesperpixel != 4 else raster
+        return (
+            raster.with_alpha()
+            if is_tagged and not (is_rgb and page.samplesperpixel == 4)
+            else raster
+        )
 
 
 def encode_tiff(raster: Raster) -> bytes:

@@ -102,7 +102,7 @@ def test_every_command_sees_the_same_data(name):
     assert_array_equal(read_mask(mask), np.where(HOLE, 255, TRUTH > 0))
 
 
-@pytest.mark.parametrize("bands", [1, 5])
+@pytest.mark.parametrize("bands", [1, 3, 5])
 @pytest.mark.parametrize("planar", ["contig", "separate"])
 def test_a_tiffs_alpha_after_any_number_of_bands(bands, planar):
     data = np.dstack([IMAGE, IMAGE])[..., :bands].astype(np.int16)
@@ -202,9 +202,15 @@ def test_a_transparent_background_is_class_0_and_other_ways_to_keep_ids(name):
     assert_array_equal(read_mask(Path(name), COLORS), TRUTH)
 
 
-def test_a_jpeg_of_colours_is_no_mask():
+@pytest.mark.parametrize("levels", [COLORS, [0, 40, 255], [0, 220, 255], [0, 1, 2]])
+def test_a_jpeg_of_three_classes_is_no_mask(levels):
     with pytest.raises(InputError, match="JPEG"):
-        read_mask(save("a.jpg", COLORS[TRUTH]))
+        read_mask(save("a.jpg", np.uint8(levels)[TRUTH]))
+
+
+def test_a_rough_jpeg_of_thin_lines():
+    lines = np.uint8(255) * (np.hypot(*np.ogrid[:90, :120]) % 12 < 3)
+    assert np.mean(read_mask(save("a.jpg", lines, quality=30)) == lines) > 0.99
 
 
 @pytest.mark.parametrize("spelling", ["0,255,0", "#00ff00"])

@@ -166,7 +166,7 @@ def _is_black_and_white(values: np.ndarray) -> bool:
     grey = values if values.ndim == 2 else values[..., 1]
     if grey.max() < 128:
         return not grey.any()
-    is_between = (grey > LOSSY_TINT) & (grey < np.median(grey[grey > 127]) - LOSSY_TINT)
+    is_between = (grey > LOSSY_TINT) & (abs(grey - np.median(grey[grey > 127])) > LOSSY_TINT)
     return bool(minimum_filter(is_between, LOSSY_BLOCK + 1).mean() < 0.001)
 
 
@@ -178,7 +178,10 @@ def _from_jpeg(values: np.ndarray) -> np.ndarray:
 
 
 def _from_palette(indices: Bytes, palette: Bytes, colors: Bytes | None) -> Integers:
-    """Go by colour where an editor or optimiser has reordered the classes' own colours."""
+    """Go by colour where an editor or optimiser has renumbered the classes' own colours."""
+    greys = palette[palette[:, 0] != 255, 0]
+    if _is_grey(palette) and 0 < greys.max(initial=0) < DARKEST_PAINT:  # they were grey ids
+        return palette[:, 0].take(indices, mode="clip")
     if colors is None:
         if palette[:1].sum() == 3 * 255 and not palette[1:].any():
             cause = "its palette is white and then black, so either may be class 0"

@@ -105,6 +105,8 @@ def pick(path: Path, content: Any, key: str | None = None, remedy: str | None = 
         content, key = {"": content}, None
     key = key and key.removeprefix("/")  # as HDF5 paths are often written
     arrays = {str(name): v for name, v in content.items() if len(getattr(v, "shape", ())) >= 2}
+    if not key:  # MATLAB gives two axes to a list of names, too
+        arrays = {name: v for name, v in arrays.items() if sorted(v.shape)[-2] > 1} or arrays
     if not arrays:
         raise InputError("it holds no array with rows and columns; save it as a NumPy array")
     if key not in arrays and (key or len(arrays) > 1):

@@ -208,6 +208,13 @@ def test_a_jpeg_of_three_classes_is_no_mask(levels):
         read_mask(save("a.jpg", np.uint8(levels)[TRUTH]))
 
 
+@pytest.mark.parametrize("name", ["a.gif", "a.png"])
+def test_grey_ids_that_an_optimiser_has_put_in_a_palette(name):
+    ids = np.uint8([0, 15, 255])[TRUTH]
+    Image.fromarray(ids).quantize(3).save(name)
+    assert_array_equal(read_mask(Path(name)), ids)
+
+
 def test_a_rough_jpeg_of_thin_lines():
     lines = np.uint8(255) * (np.hypot(*np.ogrid[:90, :120]) % 12 < 3)
     assert np.mean(read_mask(save("a.jpg", lines, quality=30)) == lines) > 0.99

@@ -35,7 +35,9 @@ SAVERS = {
     "dictionary": lambda: save("scores/a.npy", {"logits": LOGITS[None]}),
     "npz with notes": lambda: np.savez("scores/a", LOGITS, names=["a", "b", "c"], epoch=3),
     "dictionary in npz": lambda: np.savez("scores/a", {"logits": LOGITS}),
-    "MATLAB": lambda: scipy.io.savemat("scores/a.mat", {"scores": LAST, "epoch": 3}),
+    "MATLAB": lambda: scipy.io.savemat(
+        "scores/a.mat", {"scores": LAST, "epoch": 3, "ids": [0, 1, 2]}
+    ),
     "MATLAB 7.3": lambda: save_matlab_73("scores/a.mat", scores=LAST, epoch=np.ones((1, 1))),
     "HDF5": lambda: save_hdf5(
         "scores/a.h5", "run/logits", LOGITS.astype(">f4"), compression="gzip"

@@ -43,7 +43,7 @@ def test_kernels_agree_with_the_formulas(shape, boost):
 @pytest.mark.parametrize(("lead", "factor"), [(30, 1), (10, 1), (5, 2), (1, 4), (0, 4)])
 @pytest.mark.parametrize("kind", ["logits", "probabilities"])
 def test_timid_scores_are_boosted_within_limits(lead, factor, kind):
-    logits = lead * one_hot(blobs()[2], 3, confidence=1)
+    logits = 2 + lead * one_hot(blobs()[2], 3, confidence=1)
     values = logits if kind == "logits" else softmax(logits, axis=0)
     scores = as_scores(values, logits.shape[1:], ScoreOptions(scores_are=kind))
     plan = set_up("balanced").plan(MeasuredFacts(Colors(blobs()[0]), scores))

@@ -100,8 +100,8 @@ def test_a_new_backend_solves_what_it_supports_in_tiles(monkeypatch):
 
 def test_tensors_are_inspected_without_leaving_their_device(extra):
     torch = extra("torch")  # Its "meta" device has shapes but no values, so any copy fails.
-    image, scores = torch.empty(1, 3, 40, 56, device="meta"), torch.empty(3, 9, 2, device="meta")
-    with pytest.raises(spcrf.InputError, match="the image is 40 x 56"):
+    image, scores = torch.empty(1, 3, 40, 56, device="meta"), torch.empty(9, device="meta")
+    with pytest.raises(spcrf.InputError, match="the 40 x 56 image"):
         spcrf.refine(image, scores)
 
 

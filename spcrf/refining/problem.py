@@ -44,7 +44,9 @@ class Problem:
         threads: int = 1,
         often: bool = False,
     ) -> None:
-        self.scene, self.scores = Scene(colors, steps), scores.within(colors.valid)
+        self.scores = scores.within(colors.valid)
+        colors = replace(colors, valid=scores.coverage(colors.shape, colors.valid))
+        self.scene = Scene(colors, steps)
         self._setup, self._segments, self._threads, self._often = setup, segments, threads, often
         given_layers = None if segments is None else len(segments)
         self._facts = MeasuredFacts(colors, self.scores, given_layers)

@@ -15,7 +15,7 @@ from spcrf.parameters import ParameterSource
 from spcrf.refining.problem import Problem
 from spcrf.refining.result import Refinement
 from spcrf.refining.setup import set_up
-from spcrf.scores import ScoreOptions, as_scores
+from spcrf.scores import ScoreOptions, Scores, place, read_scores
 from spcrf.weights import WeightSource
 
 
@@ -72,7 +72,7 @@ def refine(
         The values that count as 0 and 255, the bands to use, and the value of missing pixels.
     scores_are : {"probabilities", "logits", "sigmoids", "labels"}, optional
     class_axis : {"first", "last"}, optional
-    fit : {"stretch", "crop"}, optional
+    fit : {"stretch", "crop", "letterbox"}, optional
         These three are needed only where the arrays leave them open; an error then says so.
     confidence, unknown
         For a label map: the probability of a pixel's own label (0.7), and the value of
@@ -80,8 +80,8 @@ def refine(
     class_count : int, optional
         The number of classes, for a label map or activation maps that lack some.
     background, background_power : float, optional
-        For activation maps: the background's constant score (0.15), or the power to which one
-        minus the strongest map is raised.
+        For maps with no background channel: the score that a class must pass (0.15 for activation
+        maps), or the power to which one minus the strongest map is raised.
     **parameters
         Keys of `spcrf.parameters.PARAMETERS`, such as ``iterations=5``. They override `params`.
 
@@ -104,7 +104,7 @@ def refine(
     )
     # The inputs are inspected where they are, and converted only once all of them fit.
     size = image_shape(image, len(steps))
-    checked = as_scores(scores, size, options)
+    checked = scores if isinstance(scores, Scores) else read_scores(scores, size, options)
     setup.check(size, checked.classes, count)
     shape = (checked.classes, *size)
     if out is not None and (out.shape != shape or out.dtype.kind != "f"):
@@ -112,6 +112,7 @@ def refine(
     if isinstance(out, np.ndarray) and not out.flags.writeable:
         raise InputError("`out=` is read-only; open it for writing")
     colors = as_colors(image, ndim=len(steps), value_range=value_range, bands=bands, nodata=nodata)
+    checked = place(checked, guide=lambda: colors.values)
     inputs = colors.values, checked.source.array
     if out is not None and any(
         isinstance(a, np.ndarray) and np.may_share_memory(a, out) for a in inputs

@@ -11,7 +11,8 @@ from spcrf.scores import Scores
 
 def unrefined_labels(scores: Scores, shape: Shape, valid: Bools | None = None) -> Integers:
     """Return the best class of each pixel of an image, and void where it is not `valid`."""
-    scores, canvas = scores.within(valid), Canvas(shape, valid, scores.ids, scores.classes)
+    scores, valid = scores.within(valid), scores.coverage(shape, valid)
+    canvas = Canvas(shape, valid, scores.ids, scores.classes)
     labels, whole = canvas.blank_labels(), tuple(slice(0, side) for side in shape)
     for tile in plan_tiles(whole, tile_pixels(len(shape), len(scores.ids)), [1] * len(shape)):
         unary = unary_of(scores, shape, tile.window)

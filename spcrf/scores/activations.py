@@ -1,4 +1,4 @@
-"""The dictionaries of class activation maps that weakly supervised pipelines save."""
+"""Maps with no channel for the background: activation maps, sigmoids, or an object's logits."""
 
 import numbers
 from collections.abc import Mapping
@@ -13,6 +13,8 @@ from spcrf._shared.typing import Floats, Integers
 from spcrf.scores.options import ScoreOptions
 
 DEFAULT_BACKGROUND = 0.15
+_NESTED_SHARE, _NESTED_SLACK = 0.9, 0.15
+_NESTING_SAMPLE = 1000
 
 
 def is_activation_maps(content: object) -> TypeGuard[Mapping[Any, Any]]:
@@ -31,16 +33,55 @@ def with_background(
     # After a CRF, the same pipelines save probabilities under their labels, 0 being background.
     if 0 in keys and np.abs(maps.sum(axis=0) - 1).max() < 0.01:
         return maps, keys
+    if (peak := maps.max(initial=0)) > 1.05:
+        raise InputError(f"the activation maps reach {peak:g}; scale each to peak at 1")
+    return _against_background(np.maximum(maps, 0), options), np.concatenate([[0], keys + 1])
+
+
+def from_independent(maps: Floats, are_logits: bool, options: ScoreOptions) -> tuple[Floats, str]:
+    """Put "none of them" before (K, *size) logits or chances, and return them with their kind."""
+    level = np.clip(0.5 if options.background is None else options.background, 1e-6, 1 - 1e-6)
+    odds = np.float32(level / (1 - level))
+    chances = (1 + np.tanh(maps / 2)) / 2 if are_logits else maps
+    nested = _nested(chances)
+    if not nested and are_logits and options.background_power is None:
+        return np.concatenate([0 * maps[:1] + np.log(odds), maps]), "logits"
+    if not nested and options.describes_maps:
+        return _against_background(chances, options), "probabilities"
+    none = 1 - chances.max(axis=0, keepdims=True)
+    planes = np.concatenate([odds * none ** (options.background_power or 1), chances])
+    for outer, inner in nested:
+        planes[1 + outer] *= 1 - chances[inner]
+    return _normalized(planes), "probabilities"
+
+
+def _nested(maps: Floats) -> list[tuple[int, int]]:
+    """Return each region that holds another, with that one. Of equals, the later is inside."""
+    maps = maps.reshape(len(maps), -1)
+    areas, pairs = np.count_nonzero(maps > 0.5, axis=1), []
+    for inner in np.flatnonzero(areas):
+        within = maps[:, np.flatnonzero(maps[inner] > 0.5)[:: areas[inner] // _NESTING_SAMPLE + 1]]
+        holds = ((within > 0.5) & (within > within[inner] - _NESTED_SLACK)).mean(axis=1)
+        pairs += [
+            (int(outer), int(inner))
+            for outer in np.flatnonzero(holds >= _NESTED_SHARE)
+            if (areas[outer], inner) > (areas[inner], outer)
+        ]
+    return pairs
+
+
+def _against_background(maps: Floats, options: ScoreOptions) -> Floats:
     peak = maps.max(axis=0, keepdims=True, initial=0)
-    if peak.max() > 1.05:
-        raise InputError(f"the activation maps reach {peak.max():g}; scale each to peak at 1")
     if options.background_power is not None:
         background = np.maximum(1 - peak, 0) ** options.background_power
     else:
         level = DEFAULT_BACKGROUND if options.background is None else options.background
         background = np.full_like(peak, level)
-    planes = np.concatenate([background, np.maximum(maps, 0)])
-    return planes / np.maximum(planes.sum(axis=0), 1e-12), np.concatenate([[0], keys + 1])
+    return _normalized(np.concatenate([background, maps]))
+
+
+def _normalized(planes: Floats) -> Floats:
+    return planes / np.maximum(planes.sum(axis=0), 1e-12)
 
 
 def _keys_and_maps(content: Mapping[Any, Any], image: Shape) -> tuple[Integers, Floats]:

@@ -3,13 +3,15 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from spcrf._shared.arrays import Extent
 from spcrf._shared.checks import as_number
 from spcrf._shared.errors import InputError
 from spcrf._shared.limits import MAX_CLASSES
+from spcrf._shared.typing import Sliceable
 
 KINDS = ("probabilities", "logits", "sigmoids", "labels")
 CLASS_AXES = ("first", "last")
-FITS = ("stretch", "crop")
+FITS = ("stretch", "crop", "letterbox")
 
 _NUMBERS = (
     ("confidence", float, 0.01, 1),
@@ -21,11 +23,26 @@ _NUMBERS = (
 
 
 class Decision(NamedTuple):
-    """How a batch's clear items read, and so how to read those that leave it open."""
+    """What one item clearly shows, or most of a batch do, and so how to read those in doubt."""
 
     kind: str | None = None
     class_axis: str | None = None
+    channels: int | None = None  # of a network's scores
+    scale: tuple[str, float] | None = None  # one channel's type, and its value for certainty
+    is_independent: bool | None = None  # whether no channel is for the background
+    is_multiclass: bool | None = None  # whether label maps hold ids past 1
+    placement: str | None = None  # a name from `Placements`, or `UNDECIDED`
+    is_any_aspect: bool = False  # whether that holds for scores of another aspect too
+    classes: int | None = None  # for label maps and activation maps, which lack some
     summary: str = ""  # in words
+
+
+class Declared(NamedTuple):
+    """What the scores' file says about them."""
+
+    nodata: float | None = None
+    valid: Sliceable | None = None  # a mask band: zero where there is no data
+    extent: Extent | None = None  # by its place in the world, and the image's
 
 
 @dataclass(frozen=True)
@@ -61,3 +78,7 @@ class ScoreOptions:
     @property
     def describes_labels(self) -> bool:
         return self.confidence is not None or self.unknown is not None
+
+    @property
+    def describes_maps(self) -> bool:
+        return self.background is not None or self.background_power is not None

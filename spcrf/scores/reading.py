@@ -1,89 +1,26 @@
-"""Any accepted scores as one object, which hands the engine a checked window at a time."""
+"""Settling what any accepted scores mean, and where they lie."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, TypeGuard
 
 import numpy as np
 
-from spcrf._shared.arrays import Extent, Shape, Window, inspect_array
+from spcrf._shared.arrays import Shape, inspect_array
 from spcrf._shared.errors import InputError, OpenQuestion
 from spcrf._shared.limits import check_classes, check_pixels
-from spcrf._shared.typing import Bools, Floats, Integers, ScoresLike
-from spcrf.scores import kinds
-from spcrf.scores.activations import is_activation_maps, with_background
-from spcrf.scores.axes import ClassesFirst, arrange, extent_of
-from spcrf.scores.labels import HardLabels, hard_labels
-from spcrf.scores.options import Decision, ScoreOptions
+from spcrf._shared.typing import Bytes, Floats, Integers, ScoresLike
+from spcrf.scores import kinds, placement
+from spcrf.scores.activations import from_independent, is_activation_maps, with_background
+from spcrf.scores.axes import ClassesFirst, arrange
+from spcrf.scores.labels import from_one_hot, hard_labels, is_hard_mask
+from spcrf.scores.options import Decision, Declared, ScoreOptions
+from spcrf.scores.settled import Scores
 
+Guide = Callable[[], Bytes]  # returns the image's (H, W, B) colours, if its edges are needed
 
-@dataclass(frozen=True, eq=False)
-class Scores:
-    """Scores whose meaning is settled. They slice like a (K, *size) float32 array.
-
-    Attributes
-    ----------
-    kind : str
-        One of `KINDS`. All but logits come out as probabilities.
-    extent : (start, stop) for each axis
-        The part of their grid that the image spans, in cells, at whatever size it is seen.
-    ids : (K,) integers
-        The class of each plane, ascending. Label maps and activation maps leave absent ones out.
-    classes : int
-        The number of classes in all.
-    from_network : bool
-        False for label maps and activation maps, whose probabilities are only a convention.
-    """
-
-    source: ClassesFirst
-    kind: str
-    extent: Extent
-    ids: Integers
-    classes: int
-    certainty: float = 1.0
-    from_network: bool = True
-    labels: HardLabels | None = None
-    valid: Bools | None = None
-
-    @property
-    def class_axis(self) -> str | None:
-        """Where the stored array has its classes: "first", "last", or None if it has one plane."""
-        return self.source.class_axis if self.source.shape[0] > 1 else None
-
-    @property
-    def are_scribbles(self) -> bool:
-        """Whether this is a label map with unlabelled pixels."""
-        return self.labels is not None and self.labels.has_unknown
-
-    @property
-    def shape(self) -> Shape:
-        return (len(self.ids), *self.source.shape[1:])
-
-    def within(self, valid: Bools | None) -> "Scores":
-        """Excuse full-size scores from being finite where the image has no data."""
-        same_grid = valid is not None and valid.shape == self.shape[1:]
-        return replace(self, valid=valid) if same_grid else self
-
-    def __getitem__(self, index: Window) -> Floats:
-        values = self.source.read(index[1:])
-        if self.labels:
-            return self.labels.probabilities(values)
-        with np.errstate(over="ignore"):
-            values = np.ascontiguousarray(values, np.float32)
-        if self.valid is not None:
-            values = np.where(self.valid[index[1:]], values, np.float32(0))
-        if self.kind == "logits":
-            # A finite sum proves it in one pass. One that overflows proves nothing.
-            if not np.isfinite(np.einsum("i->", values.ravel())) and not np.isfinite(values).all():
-                raise kinds.not_finite(self.source)
-            return values if len(values) > 1 else np.concatenate([np.zeros_like(values), values])
-        low, high = float(values.min()), float(values.max())
-        if not np.isfinite(low + high):
-            raise kinds.not_finite(self.source)
-        kinds.check_probabilities(low / self.certainty, high / self.certainty, self.kind)
-        if self.certainty != 1:
-            values = values / np.float32(self.certainty)
-        return values if len(values) > 1 else np.concatenate([1 - values, values])
+_NO_BACKGROUND = "if no channel is for the background, give `background=0.5`"
 
 
 def as_scores(
@@ -91,43 +28,72 @@ def as_scores(
     image: Shape,
     options: ScoreOptions | None = None,
     batch: Decision | None = None,
+    guide: Guide | None = None,
 ) -> Scores:
     """Settle how to read scores for an image of this size, looking at little more than a sample.
 
     `scores` is an array, a tensor, a Pillow image, a dictionary of activation maps, or an object
     with a NumPy `dtype` and a `shape` that reads windows on being sliced. What they leave open, and
-    `batch` does not settle, raises an `OpenQuestion`.
+    neither `batch` nor the `guide` settles, raises an `OpenQuestion`.
     """
-    if isinstance(scores, Scores):
-        return scores
-    options, batch = options or ScoreOptions(), batch or Decision()
+    if not isinstance(scores, Scores):
+        scores = read_scores(scores, image, options, batch)
+    return place(scores, batch, guide)
+
+
+def read_scores(
+    scores: ScoresLike,
+    image: Shape,
+    options: ScoreOptions | None = None,
+    batch: Decision | None = None,
+    declared: Declared | None = None,
+) -> Scores:
+    """Do what `as_scores` does, but leave the choice among their `placements` to `place`."""
+    options, batch, declared = (
+        options or ScoreOptions(),
+        batch or Decision(),
+        declared or Declared(),
+    )
     check_pixels(image)
     if is_activation_maps(scores):
-        return _from_activation_maps(scores, image, options)
-    if isinstance(scores, Mapping):
+        read = _from_activation_maps(scores, image, options)
+    elif isinstance(scores, Mapping):
         raise InputError(f"the scores are a dictionary of {[*scores][:8]}; pass one of its arrays")
+    else:
+        if getattr(scores, "mode", None) == "P" or options.describes_labels:
+            options = replace(options, scores_are=options.scores_are or "labels")
+        if isinstance(scores, np.ma.MaskedArray) and np.ma.is_masked(scores):
+            scores, declared = np.ma.filled(scores.astype(np.float32), np.nan), Declared(math.nan)
+        array = scores if _reads_windows(scores) else inspect_array(scores, "the scores")
+        source = arrange(array, image, options.class_axis, batch)
+        check_classes(source.shape[0])
+        # A 0 is too often inherited from the image, and is a score or a class.
+        nodata = None if declared.nodata in (0, options.unknown) else declared.nodata
+        source = replace(source, nodata=nodata, valid=declared.valid)
+        read = _from_array(source, options, batch)
+        if declared.nodata == 0 and read.source is source and read.sums_to_one:
+            read = replace(read, source=replace(source, nodata=0))
+    placements = placement.allowed(read.shape[1:], image, options.fit, declared.extent)
+    extent, classes = placements.extent(placements.first), max(read.classes, batch.classes or 0)
+    return replace(read, extent=extent, placements=placements, classes=classes)
 
-    is_palette = getattr(scores, "mode", None) == "P"
-    array = scores if _reads_windows(scores) else inspect_array(scores, "the scores")
-    source = arrange(array, image, options.class_axis, options.fit, batch.class_axis)
-    check_classes(source.shape[0])
-    extent = extent_of(source.shape[1:], image, options.fit)
 
-    if options.background is not None or options.background_power is not None:
-        stack = source.read((slice(None),) * len(image))
-        return _from_activation_maps({"keys": np.arange(len(stack)), "cam": stack}, image, options)
-
-    kind = options.scores_are or ("labels" if is_palette or options.describes_labels else None)
-    sample = kinds.sample(source)
-    kind = kind or kinds.guess_kind(sample, array.dtype, batch.kind)
-    if kind == "labels":
-        return _from_labels(source, extent, options)
-    classes = max(source.shape[0], 2)
-    if options.class_count not in (None, classes):
-        message = f"the scores have {classes} classes, but `class_count={options.class_count}`"
-        raise OpenQuestion(message, "class_count")
-    certainty = 1.0 if kind == "logits" else kinds.certainty(sample, array.dtype, kind)
-    return Scores(source, kind, extent, np.arange(classes), classes, certainty)
+def place(scores: Scores, batch: Decision | None = None, guide: Guide | None = None) -> Scores:
+    """Choose among the scores' placements, as their batch has or else by the image's edges."""
+    if not (placements := scores.placements):
+        return scores
+    name = batch.placement if batch and batch.is_any_aspect >= placements.is_far else None
+    if not placements.is_open:
+        name = name if name and name != placement.UNDECIDED else placements.first
+    elif not name and guide and (found := placement.weigh(placements, scores.lenient(), guide())):
+        name = placement.choose([found])
+    elif not name:
+        # With no outlines all agree, but scores of another aspect may be another image's.
+        is_safe = placements.is_presumed or (guide and not placements.is_far)
+        name = placements.first if is_safe else placement.UNDECIDED
+    if name == placement.UNDECIDED:
+        raise placements.question()
+    return replace(scores, extent=placements.extent(name), placements=None)
 
 
 def _reads_windows(scores: object) -> TypeGuard[np.ndarray]:
@@ -136,21 +102,128 @@ def _reads_windows(scores: object) -> TypeGuard[np.ndarray]:
     return isinstance(dtype, np.dtype) and dtype.kind in "buif" and hasattr(scores, "shape")
 
 
+def _from_array(source: ClassesFirst, options: ScoreOptions, batch: Decision) -> Scores:
+    stated, channels = options.scores_are, source.shape[0]
+    if stated == "labels" and channels == 1:
+        return _from_labels(source, options, batch, Decision("labels"))
+    values = kinds.sample(source)
+    shows = Decision(class_axis=source.class_axis if channels > 1 else None)
+    if options.describes_maps:
+        return _from_independent(source, values, options, shows)
+    if channels == 1:
+        usual = batch.scale[1] if batch.scale and batch.scale[0] == source.type_name else None
+        is_soft = batch.kind == "logits" and batch.channels == 1 and values.min() < 0
+        if is_hard_mask(values, stated, usual) and not is_soft:
+            return _from_labels(source, options, batch, shows)
+        if batch.kind == "labels" and source.type_name[0] != "f":
+            return _from_labels(source, options, batch, shows)
+        kind, scale = kinds.of_one_channel(values, source, stated, batch)
+        if kind != "logits" and values.max() > scale / 2:
+            shows = shows._replace(scale=(source.type_name, scale))
+    else:
+        if labels := from_one_hot(source, values):
+            return _from_one_hot(labels, source, values, options, batch, shows)
+        if stated == "labels":
+            return _from_labels(source, options, batch, shows)
+        kind, scale = kinds.of_channels(values, stated, batch)
+        if kind == "sigmoids":
+            lacks = kinds.lack_background(values / scale, kind)
+            shows = shows._replace(is_independent=lacks)
+            if lacks if batch.is_independent is None else batch.is_independent:
+                return _from_independent(source, values, options, shows)
+        is_settled = stated or (batch.kind, batch.channels) == (kind, channels)
+        if kind == "logits" and not is_settled and kinds.lack_background(values, kind):
+            cause = "over much of the image, every channel's logit is well below 0"
+            remedy = f'{_NO_BACKGROUND}, and otherwise `scores_are="logits"`'
+            raise OpenQuestion(f"{cause}; {remedy}", "background")
+    classes = _channel_classes(channels, options, batch)
+    shows = shows._replace(kind=kind, channels=channels)
+    return Scores(source, kind, np.arange(classes), classes, scale, shows=shows)
+
+
+def _channel_classes(channels: int, options: ScoreOptions, batch: Decision) -> int:
+    classes = max(channels, 2)
+    if options.class_count not in (None, classes):
+        message = f"the scores have {classes} classes, but `class_count={options.class_count}`"
+        raise OpenQuestion(message, "class_count")
+    if batch.channels and max(batch.channels, 2) != classes:
+        raise InputError(
+            f"these scores have {classes} classes, but the others have {max(batch.channels, 2)}; "
+            f"give each network a batch of its own, or, {_NO_BACKGROUND}"
+        )
+    return classes
+
+
+def _from_one_hot(
+    labels: ClassesFirst,
+    source: ClassesFirst,
+    values: Floats,
+    options: ScoreOptions,
+    batch: Decision,
+    shows: Decision,
+) -> Scores:
+    if any((rows == -1).any() for _, rows in labels.scan()):
+        if options.scores_are == "sigmoids":
+            return _from_independent(source, values, options, shows._replace(is_independent=True))
+        if options.scores_are not in ("labels", "probabilities"):
+            remedy = f'{_NO_BACKGROUND}, or `scores_are="labels"` if those pixels are unlabelled'
+            raise OpenQuestion(f"some pixels are in none of the masks; {remedy}", "background")
+        if options.scores_are == "labels":
+            options = replace(options, unknown=-1)
+        else:
+            labels = replace(labels, nodata=-1)
+    classes = _channel_classes(source.shape[0], options, batch)
+    read = _from_labels(labels, options, Decision(), shows)
+    return replace(read, classes=classes, shows=shows._replace(channels=source.shape[0]))
+
+
+def _from_independent(
+    source: ClassesFirst, values: Floats, options: ScoreOptions, shows: Decision
+) -> Scores:
+    stated, scale = options.scores_are, kinds.map_scale(values)
+    if not (stated or scale) and values.min() >= 0:
+        raise InputError(f"the activation maps reach {values.max():g}; scale each to peak at 1")
+    if stated == "logits" and scale and values.max() > 0 and values.min() <= 0.1 * scale:
+        raise OpenQuestion(
+            'the maps are never negative, so no logits; give `scores_are="sigmoids"`', "scores_are"
+        )
+    is_logits = stated == "logits" or not (stated or scale)
+    maps = source.read((slice(None),) * (len(source.shape) - 1)).astype(np.float32)
+    if not is_logits:
+        maps = kinds.as_chances(maps, scale or 1, "sigmoids")
+    planes, kind = from_independent(maps, is_logits, options)
+    ids = np.arange(len(planes))
+    classes = _class_count(ids, options)
+    if not is_logits and np.isin(maps, (0, 1)).all():
+        read = _from_labels(
+            ClassesFirst.of(planes.argmax(axis=0)[None]), options, Decision(), shows
+        )
+        return replace(read, classes=classes)
+    shows = shows._replace(summary="maps with no background channel")
+    from_network = is_logits or not options.describes_maps
+    source = ClassesFirst.of(planes, source.has_gaps)
+    return Scores(source, kind, ids, classes, from_network=from_network, shows=shows)
+
+
 def _from_activation_maps(maps: Mapping[Any, Any], image: Shape, options: ScoreOptions) -> Scores:
     planes, ids = with_background(maps, image, options)
+    shows = Decision(summary="activation maps (see `background=`)")
     if len(ids) == 1:  # A lone plane would be taken for a foreground score.
-        blank = arrange(np.broadcast_to(ids[0], image), image)
-        return _from_labels(blank, extent_of(image, image, None), options)
-    source = ClassesFirst(planes, None, "first", planes.shape)
-    extent = extent_of(planes.shape[1:], image, options.fit)
-    classes = _class_count(ids, options)
-    return Scores(source, "probabilities", extent, ids, classes, from_network=False)
+        blank = ClassesFirst.of(np.broadcast_to(ids[0], (1, *image)))
+        return _from_labels(blank, options, Decision(), shows)
+    source, classes = ClassesFirst.of(planes), _class_count(ids, options)
+    return Scores(source, "probabilities", ids, classes, from_network=False, shows=shows)
 
 
-def _from_labels(source: ClassesFirst, extent: Extent, options: ScoreOptions) -> Scores:
-    labels = hard_labels(source, options)
+def _from_labels(
+    source: ClassesFirst, options: ScoreOptions, batch: Decision, shows: Decision
+) -> Scores:
+    labels = hard_labels(source, options, bool(batch.is_multiclass))
     classes = _class_count(labels.ids, options)
-    return Scores(source, "labels", extent, labels.ids, classes, from_network=False, labels=labels)
+    shows = shows._replace(is_multiclass=classes > 2 or None, summary=shows.summary or "labels")
+    return Scores(
+        source, "labels", labels.ids, classes, from_network=False, labels=labels, shows=shows
+    )
 
 
 def _class_count(ids: Integers, options: ScoreOptions) -> int:

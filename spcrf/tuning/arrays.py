@@ -2,11 +2,10 @@
 
 import dataclasses
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import suppress
 from typing import Any, TypeVar
 
 from spcrf._shared.arrays import relative_steps, snapshot
-from spcrf._shared.colors import as_colors
+from spcrf._shared.colors import Colors, as_colors, image_shape
 from spcrf._shared.errors import InputError
 from spcrf._shared.threads import as_threads
 from spcrf._shared.typing import ImageLike, ScoresLike
@@ -16,7 +15,7 @@ from spcrf.metrics.label_maps import LabelMapSource
 from spcrf.metrics.labels import as_labels
 from spcrf.parameters import ParameterSource
 from spcrf.refining import set_up
-from spcrf.scores import Decision, ScoreOptions, as_scores, decide
+from spcrf.scores import Decision, ScoreOptions, Scores, as_scores, decide, read_scores
 from spcrf.tuning.trials import Sample
 from spcrf.tuning.tuner import DEFAULT_BUDGET, Tuner, Tuning, check_sample, common_classes
 from spcrf.weights import WeightSource
@@ -91,9 +90,18 @@ def tune(
 
     decision = Decision()
 
+    def colors_of(index: int) -> Colors:
+        return as_colors(images[index], ndim=len(steps), **color_options)
+
+    def read(index: int, so_far: Decision) -> Scores:
+        shape = image_shape(images[index], len(steps))
+        return read_scores(scores[index], shape, score_options, so_far)
+
     def load(index: int) -> Sample:
-        colors = as_colors(images[index], ndim=len(steps), **color_options)
-        checked = as_scores(scores[index], colors.shape, score_options, decision)
+        colors = colors_of(index)
+        checked = as_scores(
+            scores[index], colors.shape, score_options, decision, lambda: colors.values
+        )
         layers = None if segments is None else segments[index]
         sample = Sample(colors, checked, as_labels(truths[index]), steps, layers)
         # Samples are kept, and a sequence may load the next into the same buffers.
@@ -106,8 +114,7 @@ def tune(
             except InputError as error:
                 raise InputError(f"image {index}: {error}") from None
 
-    with suppress(InputError):  # raised again below, with its image's number
-        decision = decide(lambda index: load(index).scores, range(len(images)))
+    decision = decide(read, range(len(images)), lambda index, _: colors_of(index).values)
     # Every image is read once now, so that none can fail an hour into the search.
     shown = common_classes(for_each(lambda index: check_sample(load(index), setup)))
     scorer = make_scorer(

@@ -219,7 +219,7 @@ with_score_options = gather(
     click.option(
         "--fit",
         type=click.Choice(FITS),
-        help="For scores of another aspect: was the image stretched, or padded?",
+        help="Was the image stretched, padded at the bottom and right, or all round?",
     ),
     number_option("confidence", float, "For labels: the probability that one is right."),
     click.option(
@@ -229,7 +229,11 @@ with_score_options = gather(
         help="For labels: the value or the colour of unlabelled pixels.",
     ),
     number_option("class_count", int, "For labels or activation maps: how many classes exist."),
-    number_option("background", float, "For activation maps: the background's constant score."),
+    number_option(
+        "background",
+        float,
+        "For maps with no background channel: the score that a class must pass.",
+    ),
     number_option("background_power", float, "Or (1 - the best map) to this power."),
     click.option("--key", help="The array to take from a file that holds several."),
     click.option(

@@ -83,7 +83,8 @@ def refine(
 
     pairs = batch.pair(*sources(images, scores, segments), outputs=folders)
     colors = read_classes(classes).colors if classes else None
-    reader = Reader(image_options, score_options.with_colors(colors)).decided(pairs)
+    reader = Reader(image_options, score_options.with_colors(colors))
+    reader = reader.decided(pairs, count_classes=bool(probabilities))
     scratch = probabilities.absolute() if probabilities else None
     job = _Job(reader, setup, mask_format, scratch, overlays is not None)
     settings = (

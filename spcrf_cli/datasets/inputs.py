@@ -1,6 +1,7 @@
 """An image with its scores and segments, lined up with each other."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -9,14 +10,15 @@ import numpy as np
 
 from spcrf._shared.arrays import Shape
 from spcrf._shared.colors import Colors
-from spcrf.scores import Decision, Scores
+from spcrf._shared.errors import InputError
+from spcrf.scores import Decision, Scores, place
 from spcrf_cli.datasets.images import ImageFile, ImageOptions, open_image
 from spcrf_cli.datasets.pairing import Pair, Source
 from spcrf_cli.datasets.score_folders import score_source
 from spcrf_cli.datasets.scores import ScoreFileOptions, decide, open_scores
-from spcrf_cli.errors import FileError
+from spcrf_cli.errors import FileError, naming
 from spcrf_cli.formats import Use, extensions
-from spcrf_cli.formats.raster import Raster
+from spcrf_cli.formats.raster import UPRIGHT, Raster
 
 SCORES, IMAGE, LAYER = "score file", "image", "segment file"  # roles in a pair
 
@@ -74,23 +76,44 @@ class Reader:
     score_options: ScoreFileOptions
     decision: Decision | None = None
 
-    def decided(self, pairs: Sequence[Pair]) -> "Reader":
-        """Return a reader for this batch. Give it all pairs, so that every shard decides alike."""
+    def decided(self, pairs: Sequence[Pair], count_classes: bool = False) -> "Reader":
+        """Return a reader for this batch. Give it all pairs, so that every shard decides alike.
+
+        To `count_classes`, it reads every label map, since each may lack some.
+        """
         whole = [pair for pair in pairs if not pair.problem]
-        return replace(self, decision=decide(lambda pair: self.open(pair).scores, whole))
+        decision = decide(
+            lambda pair, so_far: self._unplaced(pair, so_far).scores,
+            whole,
+            lambda pair, so_far: self._unplaced(pair, so_far).colors().values,
+        )
+        if count_classes and not decision.channels:
+            counts = [2]
+            for pair in whole:
+                with suppress(InputError):  # the batch reports it
+                    counts.append(self._unplaced(pair, decision).scores.classes)
+            decision = decision._replace(classes=max(counts))
+        return replace(self, decision=decision)
 
     def open(self, pair: Pair) -> Inputs:
+        inputs = self._unplaced(pair, self.decision)
+        with naming(pair[SCORES]):
+            scores = place(inputs.scores, self.decision, lambda: inputs.colors().values)
+        return replace(inputs, scores=scores)
+
+    def _unplaced(self, pair: Pair, decision: Decision | None) -> Inputs:
         image = open_image(pair[IMAGE], self.image_options.ndim)
         file = open_scores(pair[SCORES], self.score_options)
         upright = image.is_seen_upright(
             self.image_options.exif,
-            partial(file.suits, decision=self.decision),
+            partial(file.suits, decision=decision),
             "the scores suit it either way; give --exif apply if the network saw it upright (as "
             "OpenCV reads it, and Pillow a TIFF), or --exif ignore if it saw it as stored (as GDAL "
             "and tifffile read it, and Pillow any other file)",
         )
         shape = image.upright_shape if upright else image.shape
-        scores = file.read(shape, self.decision)
+        is_turned = upright and image.orientation != UPRIGHT
+        scores = file.read(shape, decision, None if is_turned else image.raster.place)
         like, spacing = image.raster, image.raster.spacing
         if not like.place and file.raster and file.raster.place and scores.shape[1:] == shape:
             like = file.raster

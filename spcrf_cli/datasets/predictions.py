@@ -8,15 +8,19 @@ from pathlib import Path
 import numpy as np
 
 import spcrf
-from spcrf._shared.typing import Bools, Integers
+from spcrf._shared.arrays import Extent, Shape
+from spcrf._shared.typing import Bools, Bytes, Integers
 from spcrf.metrics.labels import from_two_tone, is_two_tone
 from spcrf.refining import peak_bytes, unrefined_labels
-from spcrf.scores import Decision, Scores
+from spcrf.scores import Decision, Scores, place
 from spcrf.scores.deciding import WITNESSES
-from spcrf.scores.kinds import scan
+from spcrf.scores.settled import nearest_cells
+from spcrf_cli.datasets.places import extent_in
 from spcrf_cli.datasets.scores import ScoreFileOptions, decide, open_scores
 from spcrf_cli.datasets.truth import TruthFolder, readable
-from spcrf_cli.formats import Use, format_of
+from spcrf_cli.formats import Use, format_of, open_raster
+from spcrf_cli.formats.palette import PALETTE
+from spcrf_cli.formats.raster import Place
 from spcrf_cli.running.memory import reserve
 
 
@@ -26,8 +30,11 @@ class MaskFolder:
     two_tone: bool
     classes = None
 
-    def read(self, path: Path, truth: Integers, void: int) -> Integers:
-        mask = self.truth.read(path)
+    def read(self, path: Path, truth_path: Path, truth: Integers, void: int) -> Integers:
+        mask, at = self.truth.read(path), _place(truth_path)
+        if at and (extent := extent_in(_place(path), at, truth.shape)):
+            _check_cover(extent, mask.shape, truth.shape)
+            mask = mask[np.ix_(*map(nearest_cells, truth.shape, extent))]
         return from_two_tone(mask) if self.two_tone else mask
 
 
@@ -37,14 +44,15 @@ class ScoreFolder:
     decision: Decision
     classes: int | None
 
-    def read(self, path: Path, truth: Integers, void: int) -> Integers:
+    def read(self, path: Path, truth_path: Path, truth: Integers, void: int) -> Integers:
         """Return the network's own labels, exactly as `refine` starts from them."""
         file, shape = open_scores(path, self.options), truth.shape
-        scores = file.read(shape, self.decision)
+        scores = file.read(shape, self.decision, _place(truth_path))
+        scores = place(scores, self.decision, lambda: _painted(truth))
+        _check_cover(scores.extent, scores.shape[1:], shape)
         valid = None
-        if scores.shape[1:] == shape:
-            declares_nodata = file.raster is not None and file.raster.nodata is not None
-            gaps = _nodata(scores, declares_nodata | (truth == void) | (truth < 0))
+        if scores.is_on(shape):
+            gaps = _nodata(scores, (truth == void) | (truth < 0))
             valid = ~gaps if gaps.any() else None
         with reserve(lambda _: peak_bytes(shape, len(scores.ids), bands=1)):
             return unrefined_labels(scores, shape, valid)
@@ -66,25 +74,39 @@ def open_predictions(
     if not any(votes or [Use.ARRAY in format_of(files[0][0]).uses]):
         return MaskFolder(truth, is_two_tone(readable(truth.read, (path for path, _ in files))))
 
-    counts = set()
+    def read(paths: tuple[Path, Path], so_far: Decision) -> Scores:
+        shape = truth.read(paths[1]).shape
+        return open_scores(paths[0], options).read(shape, so_far, _place(paths[1]))
 
-    def read(paths: tuple[Path, Path]) -> Scores:
-        scores = open_scores(paths[0], options).read(truth.read(paths[1]).shape)
-        counts.add(scores.classes if scores.from_network else options.class_count)
-        return scores
+    decision = decide(read, files, lambda paths, _: _painted(truth.read(paths[1])), str(root))
+    classes = decision.channels and max(decision.channels, 2)
+    return ScoreFolder(options, decision, classes or options.class_count)
 
-    decision = decide(read, files, str(root))
-    return ScoreFolder(options, decision, counts.pop() if len(counts) == 1 else None)
+
+def _place(path: Path) -> Place | None:
+    return open_raster(path, "a mask").place
+
+
+def _painted(truth: Integers) -> Bytes:
+    """Let the truth stand in for its image, whose edges would place the scores."""
+    return PALETTE.take(truth, axis=0, mode="wrap")
+
+
+def _check_cover(extent: Extent, size: Shape, shape: Shape) -> None:
+    cells = map(nearest_cells, shape, extent)
+    if any(along.min() < 0 or along.max() >= side for along, side in zip(cells, size, strict=True)):
+        raise spcrf.InputError(
+            "it lies elsewhere on Earth than its truth, wholly or in part; check how the files "
+            "pair, or cut the truth to it, as `rio clip --like` does"
+        )
 
 
 def _nodata(scores: Scores, is_excused: Bools) -> Bools:
     """Mark excused NaN, and the pixels in which every probability is zero, as `refine` saves."""
-    sum_to_one = scores.kind == "probabilities" and scores.class_axis
     gaps = np.zeros_like(is_excused)
-    for start, values in scan(scores.source):
-        rows = slice(start, start + values.shape[1])
+    for rows, values in scores.source.scan():
         gaps[rows] = np.isnan(values[0]) & is_excused[rows]
-        if sum_to_one:
+        if scores.sums_to_one:
             gaps[rows] |= ~values.any(axis=0)
     return gaps
 
@@ -104,5 +126,9 @@ def _is_scores(path: Path, truth_path: Path, truth: TruthFolder, options: ScoreF
         mask = truth.read(path)
     except spcrf.InputError:
         return True
+    if file.content.ndim > axes and (mask < 0).any():  # GDAL calls any three bytes colours
+        with suppress(spcrf.InputError):
+            if (scores := file.read(mask.shape)).class_axis and scores.kind != "logits":
+                return True
     is_grey = may_be_grey and file.options.scores_are != "labels" and mask.max() > 127
     return bool(mask.ndim > axes or is_grey)

@@ -11,11 +11,21 @@ import numpy as np
 
 from spcrf._shared.arrays import Shape, Window
 from spcrf._shared.errors import OpenQuestion
-from spcrf.scores import Decision, ScoreOptions, Scores, as_scores, deciding, is_activation_maps
+from spcrf._shared.typing import Bytes
+from spcrf.scores import (
+    Decision,
+    Declared,
+    ScoreOptions,
+    Scores,
+    deciding,
+    is_activation_maps,
+    read_scores,
+)
 from spcrf_cli.datasets import planes
+from spcrf_cli.datasets.places import extent_in
 from spcrf_cli.errors import FileError, as_options, naming, reading
 from spcrf_cli.formats import Use, format_of, open_file, pick
-from spcrf_cli.formats.raster import Raster
+from spcrf_cli.formats.raster import Place, Raster
 from spcrf_cli.formats.windows import FileArray
 
 log = logging.getLogger("spcrf")
@@ -49,27 +59,38 @@ class ScoreFile:
     content: np.ndarray | FileArray | Mapping[Any, Any]
     options: ScoreOptions
     raster: Raster | None = None
+    declared: Declared = Declared()  # noqa: RUF009
 
-    def read(self, shape: Shape, decision: Decision | None = None) -> Scores:
-        """Return the scores for an image of this shape."""
+    def read(
+        self, shape: Shape, decision: Decision | None = None, at: Place | None = None
+    ) -> Scores:
+        """Return the scores, not yet placed, for an image of this shape `at` a place."""
         with naming(self.path):
-            return as_scores(self.content, shape, self.options, decision)
+            extent = extent_in(self.raster.place if self.raster else None, at, shape)
+            declared = self.declared._replace(extent=extent)
+            return read_scores(self.content, shape, self.options, decision, declared)
 
     def suits(self, shape: Shape, decision: Decision | None = None) -> bool:
         """Tell whether the scores could be those of an image of this shape."""
         try:
-            self.read(shape, decision)
+            placements = self.read(shape, decision).placements
         except FileError as error:
-            return isinstance(error, OpenQuestion) and error.option in ("scores_are", "class_axis")
-        return True
+            return isinstance(error, OpenQuestion) and error.option != "fit"
+        is_square = placements and len(set(placements.size)) == 1
+        return bool(self.options.fit or is_square or not (placements and placements.is_far))
 
 
-def decide(read: Callable[[T], Scores], items: Sequence[T], what: str = "the scores") -> Decision:
+def decide(
+    read: Callable[[T, Decision], Scores],
+    items: Sequence[T],
+    guide: Callable[[T, Decision], Bytes],
+    what: str = "the scores",
+) -> Decision:
     """Decide how to read a batch, and say so."""
-    decision = deciding.decide(read, items)
+    decision = deciding.decide(read, items, guide)
     if decision.summary:
         log.info(f"Reading {what} as {as_options(decision.summary)}")
-    return decision
+    return decision._replace(summary="")  # Results do not depend on it.
 
 
 def open_scores(path: Path, options: ScoreFileOptions) -> ScoreFile:
@@ -88,13 +109,11 @@ def open_scores(path: Path, options: ScoreFileOptions) -> ScoreFile:
             return _from_picture(raster, options)
         if raster.palette is not None:
             options = replace(options, scores_are="labels")
-        are_labels = options.scores_are == "labels"
-        if are_labels and options.unknown is None and raster.void and raster.void % 1 == 0:
-            options = replace(options, unknown=int(raster.void))
         options = replace(options, fit=options.fit or raster.fit)
-        array = _windows(raster, are_labels)
+        array = _windows(raster)
         is_small = math.prod(array.shape) * array.dtype.itemsize < WHOLE_BYTES
-        return ScoreFile(path, array[...] if is_small else array, options, raster)
+        declared = Declared(raster.nodata, next(iter(raster.masks), None))
+        return ScoreFile(path, array[...] if is_small else array, options, raster, declared)
 
 
 def _is_painted(raster: Raster, options: ScoreFileOptions) -> bool:
@@ -108,7 +127,9 @@ def _from_picture(raster: Raster, options: ScoreFileOptions) -> ScoreFile:
     )
     kind = options.scores_are or ("labels" if says_labels or planes.is_hard(raster) else None)
     if kind != "labels":
-        return ScoreFile(raster.path, planes.grey_levels(raster).filled(0), options, raster)
+        levels = planes.grey_levels(raster)
+        declared = Declared(valid=~np.ma.getmaskarray(levels) if np.ma.is_masked(levels) else None)
+        return ScoreFile(raster.path, levels.filled(0), options, raster, declared)
     colors = options.colors and [*options.colors, *filter(None, [options.unknown_color])]
     ids = planes.class_ids(raster, np.array(colors, np.uint8) if colors else None)
     if options.unknown_color:
@@ -120,15 +141,12 @@ def _from_picture(raster: Raster, options: ScoreFileOptions) -> ScoreFile:
     return ScoreFile(raster.path, np.asarray(ids), options, raster)
 
 
-def _windows(raster: Raster, are_labels: bool) -> FileArray:
-    """Return the values with the classes at one end, and NaN for a fill value."""
-    array, fill = raster.array, raster.nodata
+def _windows(raster: Raster) -> FileArray:
+    """Return the values with the classes at one end."""
+    array = raster.array
     order = (1, 0, 2, 3) if raster.axes == "ZCYX" else range(array.ndim)  # as ImageJ insists
-    # Left as it is, a fill value would make probabilities look like logits.
-    has_fill = fill is not None and not 0 <= fill <= 1 and array.dtype.kind == "f"
 
     def read(window: Window) -> np.ndarray:
-        values = array[tuple(window[axis] for axis in order)].transpose(order)
-        return np.where(values == fill, np.nan, values) if has_fill and not are_labels else values
+        return array[tuple(window[axis] for axis in order)].transpose(order)
 
     return FileArray(raster.path, tuple(array.shape[axis] for axis in order), array.dtype, read)

@@ -9,12 +9,17 @@ from spcrf_cli.formats.raster import Raster
 
 
 def open_mat(path: Path) -> dict[str, np.ndarray | Raster]:
-    # Caffe's DeepLab pads the image, and saves its blobs as (W, H, C, 1).
     return {
-        name: Raster(array.T, fit="crop") if array.shape[3:] == (1,) else array
+        name: Raster(array.T, fit="crop") if _is_caffes(path, name, array.shape) else array
         for name, array in _load(path).items()
         if isinstance(array, np.ndarray) and array.size > 1
     }
+
+
+def _is_caffes(path: Path, name: str, shape: tuple[int, ...]) -> bool:
+    """Caffe's DeepLab pads the image to a square, and saves `data` as (W, H, C, 1)."""
+    is_blob = name == "data" and shape[3:] == (1,) and shape[0] > 1
+    return is_blob and ("_blob_" in path.stem or shape[0] == shape[1])
 
 
 def _load(path: Path) -> dict[str, object]:

@@ -84,7 +84,8 @@ class Scoring:
         """Read one image again, to show it."""
         *paths, truth_path = self._pairs[index].paths
         truth = self._truth.prepare(truth_path, self._scorer).labels
-        ends = (self._folders[end].read(paths[end], truth, self._scorer.void) for end in (0, -1))
+        void = self._scorer.void
+        ends = (self._folders[end].read(paths[end], truth_path, truth, void) for end in (0, -1))
         masks = [truth, *ends]
         image = None
         try:
@@ -129,7 +130,9 @@ def _count(
     counts = []
     for folder, path in zip(folders, paths, strict=True):
         with naming(path):
-            counts.append(scorer.count(folder.read(path, truth.labels, scorer.void), truth))
+            counts.append(
+                scorer.count(folder.read(path, truth_path, truth.labels, scorer.void), truth)
+            )
     return counts
 
 

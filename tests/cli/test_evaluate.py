@@ -328,7 +328,7 @@ def test_names_that_the_terminal_cannot_show_are_escaped():
 
 
 def test_pixels_with_no_probability_are_void():
-    probabilities = np.float32([SHIFTED == 0, SHIFTED == 1])
+    probabilities = np.where([SHIFTED == 0, SHIFTED == 1], 0.9, 0.1)
     probabilities[:, 0] = 0
     save("p.npy", probabilities)
     assert results("p.npy --truth truth/a.png")[0]["global"] == pytest.approx(100 * 15 / 24)

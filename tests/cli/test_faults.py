@@ -39,7 +39,7 @@ def test_an_open_class_axis_asks():
 
 def test_swapped_height_and_width():
     given(TWO_CLASSES.transpose(0, 2, 1))
-    assert all(word in refusal(status=2) for word in ("a.npy", "(2, 6, 4)", "4 x 6", "transpose"))
+    assert all(word in refusal(status=2) for word in ("a.npy", "6 x 4", "4 x 6", "transpose"))
 
 
 @pytest.mark.parametrize("shape", [(4, 6), (1, 4, 6), (4, 6, 1)])

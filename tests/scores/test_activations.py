@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy.special import expit
 
 import spcrf
 from tests.scenes import halves, one_hot
@@ -77,3 +78,47 @@ def test_tensors_inside(extra):
 def test_bad_maps(maps, message):
     with pytest.raises(spcrf.InputError, match=message):
         start(maps)
+
+
+OBJECTS = np.zeros((24, 36), np.uint8)
+OBJECTS[4:20, 3:14], OBJECTS[4:20, 20:32] = 1, 2
+MASKS = np.stack([OBJECTS == 1, OBJECTS == 2])
+OBJECT_LOGITS = np.where(MASKS, 8.5, -9.5)
+
+
+@pytest.mark.parametrize(
+    ("maps", "options"),
+    [
+        (OBJECT_LOGITS[:, None], {"background": 0.5}),
+        (OBJECT_LOGITS, {"background": 0.5, "scores_are": "logits"}),
+        (expit(OBJECT_LOGITS / 3), {"scores_are": "sigmoids"}),
+        (np.uint8(255 * expit(OBJECT_LOGITS / 3)), {"background": 0.5}),
+        (MASKS, {"background": 0.5}),
+        (MASKS, {"scores_are": "sigmoids"}),
+    ],
+)
+def test_a_map_for_each_object(maps, options):
+    np.testing.assert_array_equal(spcrf.refine(100 * OBJECTS, maps, **options).labels, OBJECTS)
+
+
+@pytest.mark.parametrize("maps", [OBJECT_LOGITS, MASKS])
+def test_maps_with_no_background_are_never_read_as_a_softmax(maps):
+    with pytest.raises(spcrf.InputError, match=r"background=0\.5"):
+        spcrf.refine(100 * OBJECTS, maps)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("squash", "options"),
+    [
+        (expit, {"scores_are": "sigmoids"}),
+        (expit, {"background": 0.5}),
+        (np.array, {"background": 0.5}),
+    ],
+)
+def test_an_inner_region_wins_over_those_around_it(squash, options, order):
+    radius = np.hypot(*(np.indices((40, 40)) - 19.6))
+    logits = np.stack([2 * (edge - radius) for edge in (15, 10, 5)])
+    depth = (logits > 0).sum(axis=0)
+    labels = spcrf.refine(np.uint8(80 * depth), squash(logits[::order]), **options).labels
+    np.testing.assert_array_equal(labels, depth if order == 1 else -depth % 4)

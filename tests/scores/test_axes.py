@@ -51,7 +51,7 @@ def test_smoothness_settles_a_shape_that_fits_both_ways(rng):
 
 def test_transposed_scores_show_both_shapes():
     image, labels = halves()
-    with pytest.raises(spcrf.InputError, match=r"\(2, 6, 4\).*4 x 6.*transpose"):
+    with pytest.raises(spcrf.InputError, match=r"6 x 4.*4 x 6.*transpose"):
         spcrf.refine(image, one_hot(labels.T, 2))
 
 

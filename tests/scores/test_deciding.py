@@ -7,7 +7,7 @@ from spcrf._shared.errors import InputError, OpenQuestion
 from spcrf.scores import as_scores, decide
 
 SIZE = (4, 4)
-CLEAR = np.linspace(-5, 5, 48).reshape(3, *SIZE)
+CLEAR = np.linspace(-5, 5, 48).reshape(3, *SIZE) + 5
 OPEN_KIND = np.full((3, *SIZE), 0.9)
 OPEN_AXIS = np.linspace(-5, 5, 64).reshape(4, *SIZE)
 BROKEN = np.zeros(3)
@@ -22,7 +22,7 @@ def read(scores, batch=None):
     [
         (OPEN_KIND, "scores_are", ("sigmoids", "probabilities", "logits")),
         (OPEN_AXIS, "class_axis", ("first", "last")),
-        (CLEAR[:, :1], "fit", ("stretch", "crop")),
+        (CLEAR[0, :1] - 1, "fit", ("stretch", "crop", "letterbox")),
     ],
 )
 def test_a_question_carries_its_option_even_between_processes(scores, option, choices):
@@ -33,9 +33,11 @@ def test_a_question_carries_its_option_even_between_processes(scores, option, ch
     assert f"`{option}=" in str(question)
 
 
-@pytest.mark.parametrize("scores", [OPEN_KIND, OPEN_AXIS])
-def test_a_clear_item_settles_an_open_one(scores):
-    settled = read(scores, decide(read, [scores, BROKEN, CLEAR]))
+@pytest.mark.parametrize(
+    ("scores", "clear"), [(OPEN_KIND, CLEAR), (OPEN_AXIS, OPEN_AXIS[:, ::2, ::2] + 5)]
+)
+def test_a_clear_item_settles_an_open_one(scores, clear):
+    settled = read(scores, decide(read, [scores, BROKEN, clear]))
     assert (settled.kind, settled.class_axis) == ("logits", "first")
 
 

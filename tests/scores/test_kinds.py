@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+from scipy.ndimage import zoom
 from scipy.special import expit, log_softmax, softmax
 
 import spcrf
 from spcrf._shared.errors import OpenQuestion
-from spcrf.scores import as_scores
+from spcrf.scores import ScoreOptions, as_scores, decide
 from tests.scenes import blobs, halves, one_hot
 
 
@@ -55,7 +56,7 @@ def test_probabilities_in_any_form(stored, rng):
 
 def test_zero_probabilities_are_floored_and_logits_are_not():
     _, labels = halves()
-    assert start(one_hot(labels, 2, 1.0)).min() == pytest.approx(1e-5, rel=0.01)
+    assert start(one_hot(labels, 2, 1 - 1e-9)).min() == pytest.approx(1e-5, rel=0.01)
     assert start(30 * one_hot(labels, 2, 1.0)).min() < 1e-12
 
 
@@ -137,3 +138,96 @@ def test_wrong_options_name_themselves(options, message):
 def test_other_objects_are_refused(scores):
     with pytest.raises(spcrf.InputError, match="the scores"):
         start(scores)
+
+
+def sigmoid_map():
+    """Return a disc's sigmoid at stride 8, and the image."""
+    radius = np.hypot(*(np.indices((128, 128)) - 64))
+    return expit(30 - radius[4::8, 4::8]), np.uint8(100 + 60 * (radius < 30))
+
+
+@pytest.mark.parametrize(
+    ("scale", "stated"), [(1, None), (100, "probabilities"), (255, "probabilities")]
+)
+def test_the_overshoot_of_cubic_resizing_makes_no_logits(scale, stated):
+    small, image = sigmoid_map()
+    large = zoom(small, 8)
+    assert large.min() < -0.05
+    scores = as_scores(scale * large, image.shape, ScoreOptions(stated))
+    np.testing.assert_allclose(scores[:, :, :][1], large.clip(0, 1), atol=1e-5)
+    assert as_scores(np.stack([1 - large, large]) * scale, image.shape).certainty == scale
+
+
+def test_logits_that_add_up_to_100_by_chance(rng):
+    logits = rng.normal(100 / 21, 0.1, (21, 4, 6))
+    logits[:2] += np.reshape([15, -15], (2, 1, 1)) * 0.3
+    assert as_scores(logits, (4, 6)).kind == "logits"
+
+
+@pytest.mark.parametrize("fill", [-1, 255])
+def test_an_undeclared_fill_value_makes_no_logits(fill, rng):
+    chances = rng.uniform(size=(20, 30))
+    chances[:8] = fill
+    with pytest.raises(spcrf.InputError, match="nodata"):
+        spcrf.refine(np.zeros((20, 30)), chances)
+
+
+@pytest.mark.parametrize(
+    ("scores", "stated", "likely"),
+    [
+        (one_hot(halves()[1], 3), "logits", "probabilities"),
+        (np.linspace(0, 1, 24).reshape(4, 6), "logits", "probabilities"),
+        (np.arange(0, 240, 10).reshape(4, 6), "logits", "probabilities"),
+        (np.linspace(-5, 5, 24).reshape(4, 6), "probabilities", "logits"),
+        (np.linspace(0, 9, 24).reshape(4, 6), "probabilities", "logits"),
+        (np.linspace(-5, 5, 72).reshape(3, 4, 6), "sigmoids", "logits"),
+        (np.arange(24).reshape(4, 6) // 8, "probabilities", "labels"),
+        (one_hot(halves()[1], 3)[1:], "probabilities", "sigmoids"),
+    ],
+)
+def test_a_stated_kind_is_checked(scores, stated, likely):
+    with pytest.raises(OpenQuestion, match=f'not {stated}; .*scores_are="{likely}"'):
+        start(scores, scores_are=stated)
+
+
+@pytest.mark.parametrize(("scale", "dtype"), [(100, "u1"), (100, "f4"), (255, "u2"), (10000, "i2")])
+def test_one_channels_scale_is_found(scale, dtype):
+    chances = np.linspace(0, 1, 24).reshape(4, 6)
+    found = start(np.rint(scale * chances).astype(dtype), scores_are="probabilities")[1]
+    np.testing.assert_allclose(found, chances, atol=0.006)
+
+
+def test_a_peak_below_100_is_read_as_its_batch_is():
+    def read(scores, batch):
+        return as_scores(scores, (4, 6), ScoreOptions("probabilities"), batch)
+
+    faint, percent, byte = (
+        np.linspace(0, top, 24).reshape(4, 6).astype("u1") for top in (90, 100, 255)
+    )
+    with pytest.raises(spcrf.InputError, match="out of 100 or out of 255"):
+        read(faint, None)
+    assert read(faint, decide(read, [faint, percent])).certainty == 100
+    for values in faint, faint // 90:
+        assert read(values, decide(read, [values, byte])).certainty == 255
+
+
+def test_one_odd_file_does_not_change_the_others():
+    def read(scores, batch):
+        return as_scores(scores, (4, 6), None, batch)
+
+    clean = np.linspace(0, 1, 24).reshape(4, 6)
+    for chances in clean, clean / 50:
+        assert read(chances, decide(read, [9 * clean - 4, chances])).kind == "probabilities"
+
+
+@pytest.mark.parametrize("value", [-1024, np.float16(-1024), -1024.0])
+@pytest.mark.parametrize("channels", [1, 3])
+def test_a_frame_with_no_object(value, channels):
+    assert not start(np.full((channels, 4, 6), value)).argmax(axis=0).any()
+
+
+def test_masked_scores_are_void():
+    image, labels = halves()
+    scores = np.ma.masked_array(one_hot(labels, 2))
+    scores[:, 0] = np.ma.masked
+    np.testing.assert_array_equal(spcrf.refine(image, scores).labels, [[255] * 6, *labels[1:]])

@@ -7,6 +7,7 @@ from skimage.morphology import skeletonize
 import spcrf
 from benchmarks.datasets import samples
 from spcrf._shared.errors import OpenQuestion
+from spcrf.scores import ScoreOptions, as_scores
 from tests.scenes import blobs, halves
 
 IMAGE, RIGHT = halves()
@@ -14,7 +15,7 @@ IMAGE, RIGHT = halves()
 
 def test_zero_is_a_class():
     with pytest.raises(OpenQuestion, match='scores_are="labels"'):
-        spcrf.refine(IMAGE, RIGHT)
+        spcrf.refine(IMAGE, RIGHT * np.arange(6))
     np.testing.assert_array_equal(spcrf.refine(IMAGE, RIGHT, scores_are="labels").labels, RIGHT)
 
 
@@ -104,3 +105,44 @@ def test_real_masks_improve_without_their_scores(photographs):
         for sample, mask in zip(photographs, masks, strict=True)
     ]
     assert spcrf.evaluate(refined, truths).trimap_iou > spcrf.evaluate(masks, truths).trimap_iou + 1
+
+
+@pytest.mark.parametrize("stated", [None, "labels", "probabilities", "logits"])
+@pytest.mark.parametrize(
+    "stored",
+    [
+        lambda m: m.astype(np.int64),
+        lambda m: m.astype(np.float16),
+        lambda m: m * np.uint8(255),
+        lambda m: m * 255.0,
+        lambda m: m * np.uint16(65535),
+        lambda m: 2.0 * m - 1,
+        lambda m: Image.fromarray(m * np.uint8(255)),
+        lambda m: np.stack([~m, m]),
+        lambda m: np.stack([~m, m], axis=-1).astype(np.float32),
+        lambda m: np.stack([~m, m])[None] * np.uint8(255),
+    ],
+)
+def test_a_hard_mask_gives_one_result_in_every_type(stored, stated):
+    image, _, truth = blobs()
+    mask = np.roll(truth == 1, 2, axis=0)
+    expected = spcrf.refine(image, mask, model="densecrf")
+    found = spcrf.refine(image, stored(mask), scores_are=stated, model="densecrf")
+    np.testing.assert_array_equal(found.probabilities, expected.probabilities)
+
+
+def test_a_one_hot_stack_keeps_its_class_count():
+    result = spcrf.refine(IMAGE, np.eye(5)[2 * RIGHT])
+    np.testing.assert_array_equal(result.labels, 2 * RIGHT)
+    assert result.classes == 5
+
+
+def test_a_few_soft_pixels_make_no_hard_mask():
+    grey = np.zeros((600, 800), np.uint8)
+    grey[0, :2] = 128, 255
+    assert not as_scores(grey, grey.shape, ScoreOptions("probabilities")).labels
+
+
+def test_255_is_no_foreground_among_many_classes():
+    with pytest.raises(OpenQuestion, match="unknown=255"):
+        spcrf.refine(IMAGE, 255 * RIGHT, scores_are="labels", class_count=21)

@@ -24,7 +24,7 @@ _KEEP = 'or `label_map="same"` to score the ids as they are'
 def check_conventions(seen: Agreement) -> None:
     """Raise an `OpenQuestion` that names the remedy, if the two follow other conventions."""
     scorer = seen.scorer
-    if scorer.label_map is None and not scorer.two_tone:
+    if scorer.label_map is None and not scorer.white:
         _check_shades(seen)
         _check_levels(seen)
         _check_ignored_ids(seen)

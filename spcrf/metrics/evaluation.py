@@ -9,7 +9,7 @@ from spcrf._shared.errors import InputError
 from spcrf._shared.typing import ImageLike, Integers
 from spcrf.metrics.figures import BASIC_FIGURES
 from spcrf.metrics.label_maps import LabelMapSource
-from spcrf.metrics.labels import as_labels, from_two_tone, is_two_tone, void_for
+from spcrf.metrics.labels import as_labels, from_two_tone, void_for, white_of
 from spcrf.metrics.results import Evaluation
 from spcrf.metrics.scorer import Scorer
 
@@ -73,8 +73,8 @@ def evaluate(
     """
     is_one = _is_one_mask(truths) or hasattr(predictions, "labels")
     (masks, predicted), (labels, preview) = _stream(predictions, is_one), _stream(truths, is_one)
-    if is_two_tone(predicted):
-        masks = map(from_two_tone, masks)
+    if white := white_of(predicted):
+        masks = (from_two_tone(mask, white) for mask in masks)
     scorer = make_scorer(
         preview,
         void=void,
@@ -108,8 +108,8 @@ def make_scorer(
 ) -> Scorer:
     """Decide what 255 means in a set of true masks, reading as few of them as that takes."""
     may_be_binary = void in ("auto", None) and label_map in (None, "same") and classes in (None, 2)
-    if may_be_binary and is_two_tone(truths):
-        return Scorer(void=None, classes=2, two_tone=True, **options)
+    if may_be_binary and (white := white_of(truths)):
+        return Scorer(void=None, classes=2, white=white, **options)
     if void == "auto":
         options["guesses_void"], void = True, void_for(classes)
     return Scorer(void=void, classes=classes, label_map=label_map, **options)

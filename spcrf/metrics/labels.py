@@ -49,20 +49,21 @@ def as_labels(mask: ImageLike) -> Integers:
     return labels.astype(np.min_scalar_type(int(high)), order="C")
 
 
-def is_two_tone(masks: Iterable[Integers]) -> bool:
-    """Tell whether a set of masks spells two classes as black and white, or as -1 and +1.
+def white_of(masks: Iterable[Integers]) -> int | None:
+    """Return the higher value if a set of masks spells two classes as one of the `TWO_TONES`.
 
-    Stops at the first mask that shows otherwise.
+    Beside black and white there may be unlabelled pixels. Stops at the first mask that shows more.
     """
     seen: set[int] = set()
     for mask in masks:
         low, high = int(mask.min()), int(mask.max())
-        seen |= {low, high}
-        if not any(seen <= tones for tones in TWO_TONES) or ((low < mask) & (mask < high)).any():
-            return False
-    return seen in (*TWO_TONES, {255})
+        between = mask[(low < mask) & (mask < high)]
+        seen |= {low, high, *between[:1].tolist()}
+        if between.any() or not any(seen - {UNLABELLED} <= tones for tones in TWO_TONES):
+            return None
+    return max(seen) if seen in TWO_TONES or seen - {UNLABELLED} in (*TWO_TONES, {255}) else None
 
 
-def from_two_tone(mask: Integers) -> Integers:
+def from_two_tone(mask: Integers, white: int) -> Integers:
     """Turn the two tones into the classes 0 and 1."""
-    return (mask > 0).view(np.uint8)
+    return (mask > 0).view(np.uint8) if white == 1 else np.sign(mask).astype(np.int8)

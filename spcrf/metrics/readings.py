@@ -63,7 +63,7 @@ class Agreement:
     def readings(self) -> Iterator[Reading]:
         """Yield the readings that the ids allow, the well-known ones first."""
         scorer, ids, said = self.scorer, self.ids, self.said
-        if scorer.two_tone or scorer.label_map == "same" or self.true.total() < FEW_PIXELS:
+        if scorer.white or scorer.label_map == "same" or self.true.total() < FEW_PIXELS:
             return
         if scorer.label_map is not None:
             stored = {each: each for each in self.true if each != scorer.void}

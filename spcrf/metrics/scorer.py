@@ -26,7 +26,7 @@ class Counts:
 class Scorer:
     """The rules by which a whole set of masks is counted. See `spcrf.evaluate` for the options.
 
-    `two_tone` says that the true masks hold 0 and 255, or -1 and +1, for two classes.
+    `white` is the second class's value, if the true masks hold two tones such as 0 and 255.
     `guesses_void` says that `void` is only the default.
     """
 
@@ -39,7 +39,7 @@ class Scorer:
         label_map: LabelMapSource | None = None,
         trimap_widths: Iterable[int] = (),
         confusion: bool = False,
-        two_tone: bool = False,
+        white: int | None = None,
         guesses_void: bool = False,
     ) -> None:
         self.figures = (figures,) if isinstance(figures, str) else tuple(figures)
@@ -54,7 +54,7 @@ class Scorer:
         self.void = UNLABELLED if void is None else void
         self.classes = classes
         self.confusion = confusion
-        self.two_tone = two_tone
+        self.white = white
         self.guesses_void = guesses_void
         self.label_map = label_map
         self._translate = (
@@ -63,7 +63,7 @@ class Scorer:
 
     def prepare(self, truth: ImageLike, spacing: tuple[float, ...] | None = None) -> Truth:
         """Check a true mask and translate its ids."""
-        stored = from_two_tone(as_labels(truth)) if self.two_tone else as_labels(truth)
+        stored = from_two_tone(as_labels(truth), self.white) if self.white else as_labels(truth)
         labels = self._translate(stored) if self._translate else stored
         return Truth(labels, stored, spacing or (1.0,) * labels.ndim)
 

@@ -194,12 +194,8 @@ def _flattened(files: Items) -> Items:
 
 
 def _align(found: list[Items], sources: Sequence[Source], index: int) -> None:
-    """Where a source shares no stem with the first, drop its folders, or an added ending."""
+    """Where a source shares no stem with the first, drop an added ending, or its folders."""
     if not found[0].keys().isdisjoint(found[index]):
-        return
-    if not found[0].keys().isdisjoint(flat := _flattened(found[index])):
-        log.info(f"Pairing the names in {sources[index].root} without their folders")
-        found[index] = flat
         return
     for longer, shorter in ((index, 0), (0, index)):
         endings = Counter(
@@ -219,6 +215,9 @@ def _align(found: list[Items], sources: Sequence[Source], index: int) -> None:
             for each in [index] if longer == index else range(index):
                 found[each] = _without([ending, ""], found[each])
             return
+    if not found[0].keys().isdisjoint(flat := _flattened(found[index])):
+        log.info(f"Pairing the names in {sources[index].root} without their folders")
+        found[index] = flat
 
 
 def _listed(entry: str, stems: Mapping[str, str], extensions: Collection[str]) -> str:

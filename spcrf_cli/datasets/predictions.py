@@ -10,7 +10,7 @@ import numpy as np
 import spcrf
 from spcrf._shared.arrays import Extent, Shape
 from spcrf._shared.typing import Bools, Bytes, Integers
-from spcrf.metrics.labels import from_two_tone, is_two_tone
+from spcrf.metrics.labels import from_two_tone, white_of
 from spcrf.refining import peak_bytes, unrefined_labels
 from spcrf.scores import Decision, Scores, place
 from spcrf.scores.deciding import WITNESSES
@@ -27,7 +27,7 @@ from spcrf_cli.running.memory import reserve
 @dataclass(frozen=True)
 class MaskFolder:
     truth: TruthFolder
-    two_tone: bool
+    white: int | None
     classes = None
 
     def read(self, path: Path, truth_path: Path, truth: Integers, void: int) -> Integers:
@@ -35,7 +35,7 @@ class MaskFolder:
         if at and (extent := extent_in(_place(path), at, truth.shape)):
             _check_cover(extent, mask.shape, truth.shape)
             mask = mask[np.ix_(*map(nearest_cells, truth.shape, extent))]
-        return from_two_tone(mask) if self.two_tone else mask
+        return from_two_tone(mask, self.white) if self.white else mask
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def open_predictions(
             votes.append(_is_scores(path, truth_path, truth, options))
     # Where no file can be read, the reader of scores has the more helpful errors for arrays.
     if not any(votes or [Use.ARRAY in format_of(files[0][0]).uses]):
-        return MaskFolder(truth, is_two_tone(readable(truth.read, (path for path, _ in files))))
+        return MaskFolder(truth, white_of(readable(truth.read, (path for path, _ in files))))
 
     def read(paths: tuple[Path, Path], so_far: Decision) -> Scores:
         shape = truth.read(paths[1]).shape

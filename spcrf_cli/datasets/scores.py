@@ -12,6 +12,7 @@ import numpy as np
 from spcrf._shared.arrays import Shape, Window
 from spcrf._shared.errors import OpenQuestion
 from spcrf._shared.typing import Bytes
+from spcrf.metrics.labels import UNLABELLED
 from spcrf.scores import (
     Decision,
     Declared,
@@ -126,19 +127,26 @@ def _from_picture(raster: Raster, options: ScoreFileOptions) -> ScoreFile:
         options.describes_labels or options.unknown_color or (options.colors and raster.color_model)
     )
     kind = options.scores_are or ("labels" if says_labels or planes.is_hard(raster) else None)
-    if kind != "labels":
-        levels = planes.grey_levels(raster)
-        declared = Declared(valid=~np.ma.getmaskarray(levels) if np.ma.is_masked(levels) else None)
-        return ScoreFile(raster.path, levels.filled(0), options, raster, declared)
+    if kind == "labels":
+        values, options = _labels(raster, replace(options, scores_are=kind))
+    else:
+        values = planes.grey_levels(raster)
+    valid = ~np.ma.getmaskarray(values) if np.ma.is_masked(values) else None
+    declared = Declared(raster.nodata, valid)
+    return ScoreFile(raster.path, np.ma.filled(values, 0), options, raster, declared)
+
+
+def _labels(raster: Raster, options: ScoreFileOptions) -> tuple[np.ndarray, ScoreFileOptions]:
+    """Return the ids. Void pixels are masked, or among scribbles are unknown, to be filled in."""
     colors = options.colors and [*options.colors, *filter(None, [options.unknown_color])]
     ids = planes.class_ids(raster, np.array(colors, np.uint8) if colors else None)
+    unknown = options.unknown
     if options.unknown_color:
         ids = np.ma.masked_where(planes.painted(raster, options.unknown_color), ids)
-    options = replace(options, scores_are="labels")
-    if np.ma.is_masked(ids):
-        options = replace(options, unknown=-1 if options.unknown is None else options.unknown)
-        ids = np.ma.where(ids.mask, np.int64(options.unknown or 0), ids.data)
-    return ScoreFile(raster.path, np.asarray(ids), options, raster)
+        unknown = UNLABELLED
+    if unknown is None or not np.ma.is_masked(ids):
+        return ids, options
+    return np.where(ids.mask, np.int64(unknown), ids.data), replace(options, unknown=unknown)
 
 
 def _windows(raster: Raster) -> FileArray:

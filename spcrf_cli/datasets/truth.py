@@ -49,7 +49,7 @@ class TruthFolder:
             label_map=label_map,
             **options,
         )
-        if scorer.two_tone:
+        if scorer.white:
             log.info(f"The masks in {self.root} hold two values: two classes, and no void")
         next(witnesses(lambda path: self.prepare(path, scorer), paths), None)
         return scorer

@@ -9,6 +9,7 @@ import tifffile
 from numpy.testing import assert_array_equal
 from PIL import Image
 
+import spcrf
 from spcrf import InputError
 from spcrf_cli.datasets.features import FeatureOptions, read_features
 from spcrf_cli.datasets.images import ImageOptions, open_image
@@ -180,6 +181,29 @@ VOID_MASKS = {
 def test_transparent_pixels_among_classes_are_unlabelled(name):
     VOID_MASKS[name](name)
     assert_array_equal(read_mask(Path(name), COLORS), np.where(HOLE, -1, TRUTH.astype(int)))
+
+
+@pytest.mark.parametrize("levels", [TRUTH, OBJECT])
+def test_a_label_maps_transparent_pixels_stay_void_unless_they_are_unknown(levels):
+    save("images/a.png", IMAGE)
+    save("scores/a.png", np.dstack([levels, ALPHA]))
+    classes = np.where(levels == 255, 1, levels)
+    assert_array_equal(refined("--scores-are", "labels"), np.where(HOLE, 255, classes))
+    if levels is TRUTH:
+        assert_array_equal(refined("--unknown", 255), TRUTH)
+
+
+def test_black_and_white_truth_with_void_is_two_classes():
+    for name, hole in ("a", HOLE), ("b", np.ones_like(HOLE)):
+        with geotiff(f"truth/{name}.tif", OBJECT[None]) as file:
+            file.write_mask(~hole)
+        save(f"masks/{name}.png", np.uint8((TRUTH == 1) | HOLE))
+    truths = [read_mask(Path(f"truth/{name}.tif")) for name in "ab"]
+    masks = [read_mask(Path(f"masks/{name}.png")) for name in "ab"]
+    right = 100 * np.mean(TRUTH[~HOLE] != 2)
+    assert spcrf.evaluate(masks, truths).global_accuracy == pytest.approx(right)
+    masked = np.ma.masked_array(OBJECT, HOLE)
+    assert spcrf.evaluate(masks[0], masked).global_accuracy == pytest.approx(right)
 
 
 LAYERS = {

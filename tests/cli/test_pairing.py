@@ -81,6 +81,12 @@ def test_an_ending_on_one_side_is_found(pair, score, image):
     assert pairs == {stem: [f"{stem}{score}.npy", f"{stem}{image}.jpg"] for stem in ("s_1", "s_2")}
 
 
+def test_flat_names_find_their_folders_unless_two_have_them(pair):
+    pairs = pair(["a.npy", "b.npy"], ["x/a.jpg", "x/b.jpg", "y/b.jpg"])
+    assert pairs["a"] == ["a.npy", "a.jpg"]
+    assert "one stem" in pairs["b"]
+
+
 def test_endings_on_both_sides_are_not_guessed(pair):
     assert "--suffix" in pair(["1_left.npy"], ["1_right.jpg"])["1_left"]
     assert pair([], [], suffixes=["_left", "_right"]) == {"1": ["1_left.npy", "1_right.jpg"]}

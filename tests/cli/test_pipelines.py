@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import rasterio
 import scipy.io
+import tifffile
 from click.testing import CliRunner
 from numpy.testing import assert_array_equal
 
@@ -98,6 +99,17 @@ def test_nnunet(extension):
         Path(f"scores/{name}.json").write_text("{}")
     for case in "img-1", "img-11":
         assert_array_equal(refined(name=f"{case}.png"), TRUTH)
+
+
+def test_nnunet_with_nested_regions_in_a_tiff_stack():
+    regions = np.array([1 - PROBABILITIES[0], PROBABILITIES[2]])
+    Path("images").mkdir()
+    tifffile.imwrite("images/case_0000.tif", np.array([IMAGE[..., 1]] * 5))
+    Path("images/case.json").write_text('{"spacing": [2, 1, 1]}')
+    np.savez_compressed("scores/case.npz", probabilities=np.stack([regions] * 5, axis=1))
+    tifffile.imwrite("scores/case.tif", np.array([ROUGH] * 5), compression="zlib")
+    mask = refined("--spacing", "2,1,1", "--background", 0.5, name="case.tif")
+    assert_array_equal(mask, [TRUTH] * 5)
 
 
 @pytest.mark.parametrize("smooth", [None, "float32", "uint8"])

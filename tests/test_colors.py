@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -111,6 +113,19 @@ def test_a_transparent_pixel_is_void_and_the_rest_is_rgb(form):
 )
 def test_the_shape_shows_the_bands(shape, size):
     assert as_colors(np.zeros(shape, np.uint8)).shape == size
+
+
+@pytest.mark.parametrize("mode", ["LA", "RGB", "RGBA"])
+def test_a_pillow_masks_bands_are_no_classes(mode):
+    grey = Image.fromarray(np.uint8(255) * (TRUTH > 0))
+    picture = grey.convert(mode)
+    labels = spcrf.refine(IMAGE, picture, model="balanced").labels
+    np.testing.assert_array_equal(labels, spcrf.refine(IMAGE, grey, model="balanced").labels)
+    assert spcrf.evaluate(picture, grey).mean_iou == 100
+    picture.putalpha(grey)
+    for call in partial(spcrf.refine, IMAGE), partial(spcrf.evaluate, grey):
+        with pytest.raises(spcrf.InputError, match="getchannel"):
+            call(picture)
 
 
 def test_an_indicator_band_is_no_alpha():

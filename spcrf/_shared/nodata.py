@@ -1,6 +1,7 @@
 """What is not data in an image: fill values, masked pixels, and alpha. One rule for every use."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -31,6 +32,19 @@ def from_pillow(image: ImageLike) -> tuple[ImageLike, bool | None]:
     if has_alpha and mode in ("L", "LA", "P", "PA", "RGB", "RGBA"):
         return image.convert("LA" if mode[0] == "L" else "RGBA"), True
     return image.convert("RGB") if mode in _CONVERTED_MODES else image, False
+
+
+def one_band(mask: Any) -> Any:
+    """Return the grey of a Pillow image that only repeats it in its bands. Others stay as given."""
+    if not hasattr(mask, "getbands") or len(mask.getbands()) == 1:
+        return mask
+    pixels = np.asarray(mask.convert("RGBA"))
+    if (pixels[..., 3] != 255).any() or (pixels[..., :3] != pixels[..., :1]).any():
+        raise InputError(
+            f"this {mask.mode} picture has colour or transparency, which are no classes; pass the "
+            "band that holds the mask, as getchannel('A') gives, or an array, masked where void"
+        )
+    return pixels[..., 0]
 
 
 def find_data(

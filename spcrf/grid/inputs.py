@@ -6,7 +6,7 @@ import numpy as np
 
 from spcrf._shared.arrays import as_array, size_text
 from spcrf._shared.errors import InputError
-from spcrf._shared.nodata import find_data, from_pillow, is_nodata
+from spcrf._shared.nodata import find_data, from_pillow, is_nodata, one_band
 from spcrf._shared.typing import ImageLike
 from spcrf.grid.features import Features, KumarHebert
 
@@ -113,7 +113,7 @@ def check_size(values: int) -> None:
 
 def as_mask(mask: ImageLike) -> np.ma.MaskedArray:
     """Return a mask as an (H, W) array, masked where it has no data, or refuse it."""
-    array = as_array(mask, "a mask")
+    array = as_array(one_band(mask), "a mask")
     void = is_nodata(array) | (mask.mask if isinstance(mask, np.ma.MaskedArray) else False)
     array = np.ma.masked_array(np.where(void, False, array), void)
     if array.ndim == 3 and 1 in (len(array), array.shape[-1]):

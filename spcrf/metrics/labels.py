@@ -6,6 +6,7 @@ import numpy as np
 
 from spcrf._shared.arrays import as_array
 from spcrf._shared.errors import InputError
+from spcrf._shared.nodata import one_band
 from spcrf._shared.typing import ImageLike, Integers
 
 UNLABELLED = -1
@@ -24,7 +25,7 @@ def as_labels(mask: ImageLike) -> Integers:
     Every negative id, such as PyTorch's ignore index of -100, becomes `UNLABELLED`, as do the
     masked pixels of a masked array.
     """
-    labels = as_array(mask, "a mask")
+    labels = as_array(one_band(mask), "a mask")
     if isinstance(mask, np.ma.MaskedArray) and mask.mask.any():
         labels = np.where(mask.mask, np.int8(UNLABELLED), labels)
     while labels.ndim > 2 and 1 in (labels.shape[0], labels.shape[-1]):

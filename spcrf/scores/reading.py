@@ -10,6 +10,7 @@ import numpy as np
 from spcrf._shared.arrays import Shape, inspect_array
 from spcrf._shared.errors import InputError, OpenQuestion
 from spcrf._shared.limits import check_classes, check_pixels
+from spcrf._shared.nodata import one_band
 from spcrf._shared.typing import Bytes, Floats, Integers, ScoresLike
 from spcrf.scores import kinds, placement
 from spcrf.scores.activations import from_independent, is_activation_maps, with_background
@@ -64,7 +65,7 @@ def read_scores(
             options = replace(options, scores_are=options.scores_are or "labels")
         if isinstance(scores, np.ma.MaskedArray) and np.ma.is_masked(scores):
             scores, declared = np.ma.filled(scores.astype(np.float32), np.nan), Declared(math.nan)
-        array = scores if _reads_windows(scores) else inspect_array(scores, "the scores")
+        array = scores if _reads_windows(scores) else inspect_array(one_band(scores), "the scores")
         source = arrange(array, image, options.class_axis, batch)
         check_classes(source.shape[0])
         # A 0 is too often inherited from the image, and is a score or a class.

@@ -41,7 +41,7 @@ def one_band(mask: Any) -> Any:
     pixels = np.asarray(mask.convert("RGBA"))
     if (pixels[..., 3] != 255).any() or (pixels[..., :3] != pixels[..., :1]).any():
         raise InputError(
-            f"this {mask.mode} picture has colour or transparency, which are no classes; pass the "
+            "it is a colour picture or has transparency, neither of which is a class; pass the "
             "band that holds the mask, as getchannel('A') gives, or an array, masked where void"
         )
     return pixels[..., 0]

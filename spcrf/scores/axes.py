@@ -55,6 +55,7 @@ class ClassesFirst:
         release_pages(self.array)
         if self.class_axis != "first":
             values = np.moveaxis(values, -1, 0) if self.class_axis else values[None]
+        values = values[: self.shape[0]]
         if not self.has_gaps:
             return values
         gaps = np.isnan(values).any(axis=0)

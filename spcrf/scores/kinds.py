@@ -17,6 +17,7 @@ _PICTURE_SCALES = (1, 255, 65535)
 _SAMPLE_ELEMENTS = 2**16
 # Rounding leaves values this far outside 0..1. Cubic resizing takes a minority of them further.
 _SLACK, _OVERSHOOT, _OVERSHOOTING_SHARE, _STRAY_SHARE = 0.05, 0.5, 0.3, 0.001
+_DEEPEST_DIP = 0.35  # of the step beside it
 _SUM_SLACK, _LOOSE_SUM_SLACK, _LOOSE_SHARE = 0.02, 0.25, 0.02
 _MOST_ROUNDING = 40
 _FEW_IDS = 20
@@ -57,6 +58,9 @@ def of_one_channel(
     between = values[(low < values) & (values < high)]
     bulk = between if len(between) > _FEW_IDS and np.ptp(between) > _ABSENT else values
     in_unit = not _are_whole(bulk) and (_fills(values, 1) or _fills(bulk, 1))
+    near_zero = np.mean(np.abs(values) <= _SLACK)  # Logits pass through 0, and do not stay there.
+    if low < -1 and high <= 0 and near_zero > _LOOSE_SHARE and not _are_whole(values):
+        raise InputError("one channel that ends at 0 is a log-probability; take its exponential")
     if stated in ("probabilities", "sigmoids"):
         return "probabilities", _scale(values, in_unit, source, batch)
     if stated == "logits":
@@ -68,7 +72,10 @@ def of_one_channel(
         return "logits" if is_middling and batch.kind == "logits" else "probabilities", 1
     is_grey = high > LARGE_LOGIT and _fills(values, 255 if high < 2 * 255 else 65535)
     is_never_negative = 0 <= low <= _SLACK
-    if high < -1 or not (is_grey or is_never_negative or _are_whole(values)):
+    may_be_ids = _are_whole(values) or (
+        near_zero > _OVERSHOOTING_SHARE and high > 1 and low > -high / 2
+    )
+    if high < -1 or not (is_grey or is_never_negative or may_be_ids):
         return "logits", 1
     if batch.kind == "logits" and (low < 0 or not is_grey) and not is_never_negative:
         return "logits", 1
@@ -85,6 +92,9 @@ def of_channels(values: Floats, stated: str | None, batch: Decision) -> tuple[st
         if stated == "logits" and differ.any():
             raise _contradiction(values, "logits", "probabilities", f" and sum to {total}")
         return stated or "probabilities", total
+    if not stated and bulk.min() >= 0 and not _are_whole(bulk) and _total(np.exp(-bulk)) == 1:
+        remedy = 'negate them, or give `scores_are="logits"` if the highest is the best'
+        raise OpenQuestion(f"the scores look like energies, -log p; {remedy}", "scores_are")
     scale = map_scale(bulk)
     if stated in ("probabilities", "sigmoids"):
         if not scale:
@@ -193,7 +203,7 @@ def _total(values: Floats) -> int | None:
 def _fills(values: Floats, scale: float) -> bool:
     """Tell whether values lie in 0..scale, but for what resizing does beside an edge."""
     excess = np.abs(values / scale - 0.5) - 0.5
-    dips = np.mean(values < -max(_SLACK * scale, _OVERSHOOT * values.max() * 0.7))
+    dips = np.mean(values < -max(_SLACK / 10 * scale, _DEEPEST_DIP * values.max()))
     strays = max(dips, np.mean(excess > _OVERSHOOT))
     return bool(strays <= _STRAY_SHARE and np.mean(excess > _SLACK) <= _OVERSHOOTING_SHARE)
 

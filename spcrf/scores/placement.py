@@ -16,7 +16,11 @@ from spcrf.scores import edges
 from spcrf.scores.options import FITS
 
 UNDECIDED = "undecided"
-_NAMES = (*FITS, "crop by stride", "letterbox by stride", "place", "part", "part in the middle")
+_NAMES = (
+    *FITS,
+    *(f"{fit} by {how}" for fit in FITS[1:] for how in ("stride", "twice the stride")),
+    *("place", "part", "part in the middle"),
+)
 _NEAR_ASPECT = 1.15
 _STRIDES = (1, 2, 4, 8, 16, 32)
 _MULTIPLES = (8, 14, 16, 32, 64, 128)  # that networks want their input's sides to be
@@ -110,13 +114,16 @@ def allowed(size: Shape, image: Shape, fit: str | None, place: Extent | None = N
         any((to_whole(sides / step) * step == cells * stride).all() for step in _MULTIPLES)
         for to_whole in (np.ceil, np.rint)
     )
-    is_far, is_larger = not match(size, image), 1 / _NEAR_SIZE < filling <= 1
+    is_far = not match(size, image)
+    may_be_canvas = 1 / 2 < filling <= 1 or (len(set(size)) == 1 and size[0] % 2 == 1)
     extents: dict[str, Extent] = {} if fit else {"stretch": whole}
     for family in [fit] if fit else FITS[1:]:
         scales = [(family, filling)]
-        if rounded_up or is_larger or is_far or fit:
+        if rounded_up or may_be_canvas or is_far or fit:
             is_likelier = rounded_up or (family == "crop" and filling <= 1)
             scales.insert(0 if is_likelier else 1, (f"{family} by stride", stride))
+        if fit and filling > 1:
+            scales.append((f"{family} by twice the stride", 2 * stride))
         for name, scale in scales:
             extents[name] = _padded(size, image, scale, family == "letterbox")
     if len(size) != 2 or (is_far and not fit and match(size[::-1], image)):
@@ -181,17 +188,18 @@ def choose(testimonies: Sequence[Testimony]) -> str:
         if leads[name, champions.setdefault(_family(name), name)] > _LEANS:
             champions[_family(name)] = name
 
-    def margin(name: str) -> float:
+    def margins(name: str) -> list[float]:
         rivals = [(name, other) for other in names if _family(other) != _family(name)]
-        return min((leads[pair] for pair in rivals if pair in leads), default=np.inf)
+        return [leads[pair] for pair in rivals if pair in leads]
 
-    usual, *others = champions.values()
-    is_presumed = 2 * sum(each.is_presumed for each in all_placements) > len(all_placements)
-    if not others or (is_presumed and margin(usual) > -_OVERTURNS):
+    usual = champions[_family(names[0])]
+    is_presumed = all(each.is_presumed for each in all_placements)
+    if is_presumed and all(margin > -_OVERTURNS for margin in margins(usual)):
         return usual
-    best = max(champions.values(), key=margin)
-    is_clear = margin(best) > _CLEAR * len(testimonies) ** 0.25
-    return best if is_clear and _family(best) != "part" else UNDECIDED
+    needed = _CLEAR * len(testimonies) ** 0.25
+    clear = [name for name in champions.values() if all(m > needed for m in margins(name))]
+    best = max(clear, key=lambda name: sum(margins(name)), default=UNDECIDED)
+    return UNDECIDED if _family(best) == "part" else best
 
 
 def _padded(size: Shape, image: Shape, scale: float, is_centred: bool) -> Extent:

@@ -108,6 +108,8 @@ def _from_array(source: ClassesFirst, options: ScoreOptions, batch: Decision) ->
     if stated == "labels" and channels == 1:
         return _from_labels(source, options, batch, Decision("labels"))
     values = kinds.sample(source)
+    if channels == 3 and np.ptp(values) and not np.ptp(values, axis=0).any():  # a grey picture
+        return _from_array(replace(source, shape=(1, *source.shape[1:])), options, batch)
     shows = Decision(class_axis=source.class_axis if channels > 1 else None)
     if options.describes_maps:
         return _from_independent(source, values, options, shows)
@@ -132,10 +134,12 @@ def _from_array(source: ClassesFirst, options: ScoreOptions, batch: Decision) ->
             shows = shows._replace(is_independent=lacks)
             if lacks if batch.is_independent is None else batch.is_independent:
                 return _from_independent(source, values, options, shows)
-        is_settled = stated or (batch.kind, batch.channels) == (kind, channels)
-        if kind == "logits" and not is_settled and kinds.lack_background(values, kind):
+        # Once logits are stated, only twice the evidence is a reason to doubt the softmax.
+        evidence = values / np.float32(2 if stated else 1)
+        is_doubtful = kind == "logits" and kinds.lack_background(evidence, kind)
+        if is_doubtful and (batch.kind, batch.channels) != (kind, channels):
             cause = "over much of the image, every channel's logit is well below 0"
-            remedy = f'{_NO_BACKGROUND}, and otherwise `scores_are="logits"`'
+            remedy = f"{_NO_BACKGROUND}, and otherwise give their softmax"
             raise OpenQuestion(f"{cause}; {remedy}", "background")
     classes = _channel_classes(channels, options, batch)
     shows = shows._replace(kind=kind, channels=channels)

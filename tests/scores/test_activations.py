@@ -101,10 +101,11 @@ def test_a_map_for_each_object(maps, options):
     np.testing.assert_array_equal(spcrf.refine(100 * OBJECTS, maps, **options).labels, OBJECTS)
 
 
+@pytest.mark.parametrize("stated", [None, "logits"])
 @pytest.mark.parametrize("maps", [OBJECT_LOGITS, MASKS])
-def test_maps_with_no_background_are_never_read_as_a_softmax(maps):
+def test_maps_with_no_background_are_never_read_as_a_softmax(maps, stated):
     with pytest.raises(spcrf.InputError, match=r"background=0\.5"):
-        spcrf.refine(100 * OBJECTS, maps)
+        spcrf.refine(100 * OBJECTS, maps, scores_are=stated)
 
 
 @pytest.mark.parametrize("order", [1, -1])

@@ -231,3 +231,19 @@ def test_masked_scores_are_void():
     scores = np.ma.masked_array(one_hot(labels, 2))
     scores[:, 0] = np.ma.masked
     np.testing.assert_array_equal(spcrf.refine(image, scores).labels, [[255] * 6, *labels[1:]])
+
+
+def test_logarithms_that_are_no_logits_are_refused(rng):
+    p = softmax(rng.normal(0, 5, (3, 4, 6)), axis=0)
+    for scores, remedy in (-np.log(p), "negate"), (np.log(p[0]), "exponential"):
+        with pytest.raises(spcrf.InputError, match=remedy):
+            start(scores)
+
+
+def test_a_label_map_resized_cubically_is_no_logit():
+    with pytest.raises(OpenQuestion, match="class ids"):
+        as_scores(zoom(np.pad([[3.0, 1]], 4), 4), (36, 40))
+
+
+def test_small_logits_are_no_probabilities():
+    assert as_scores(np.linspace(-0.04, 0.04, 24).reshape(4, 6), (4, 6)).kind == "logits"

@@ -118,6 +118,7 @@ def test_real_masks_improve_without_their_scores(photographs):
         lambda m: m * np.uint16(65535),
         lambda m: 2.0 * m - 1,
         lambda m: Image.fromarray(m * np.uint8(255)),
+        lambda m: np.dstack([m, m, m]) * np.uint8(255),
         lambda m: np.stack([~m, m]),
         lambda m: np.stack([~m, m], axis=-1).astype(np.float32),
         lambda m: np.stack([~m, m])[None] * np.uint8(255),

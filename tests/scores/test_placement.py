@@ -134,3 +134,15 @@ def test_a_batch_does_not_stretch_an_odd_file(rng):
     assert decision.placement == "stretch"
     with pytest.raises(OpenQuestion, match="fit="):
         as_scores(odd, (170, 230), None, decision)
+
+
+@pytest.mark.parametrize(
+    ("canvas", "stride", "fit"),
+    [((184, 240), 1, None), ((240, 320), 1, None), ((520, 520), 8, "crop")],
+)
+def test_a_canvas_of_a_fixed_size(canvas, stride, fit, rng):
+    image, truth = scene(rng, (180, 240), 4)
+    padded = np.pad(truth, [(0, n - side) for n, side in zip(canvas, truth.shape, strict=True)])
+    logits, _ = network(padded, 4, "resized", stride)
+    scores = as_scores(logits, truth.shape, ScoreOptions(fit=fit), guide=image.view)
+    assert scores.extent == ((0, 180 / stride), (0, 240 / stride))

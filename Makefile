@@ -7,7 +7,7 @@ DATA ?= $(SPCRF_DATA)
 # The newest Python for which every dependency has a wheel.
 NEWEST_VERSION := 3.14
 NEWEST := build/newest
-FILE_TESTS := formats geotiff image_files masks not_data pickles pipelines score_files windows
+FILE_TESTS := formats geotiff image_files masks not_data nifti nnunet pickles pipelines score_files windows
 DEMO := build/demo
 
 .PHONY: demo test test-newest lint bench reproduce clean

@@ -68,7 +68,7 @@ def test_a_hot_pixel_does_not_flatten_the_image():
 
 def test_a_band_in_small_units_still_counts():
     stack = np.dstack([IMAGE[..., 0] * 40.0, TRUTH / 10, np.full(TRUTH.shape, 7.5)])
-    assert np.ptp(values(stack), axis=(0, 1)).tolist() == [255, 16, 0]
+    assert np.ptp(values(stack), axis=(0, 1)).tolist() == [255, 255, 0]
 
 
 def test_flat_images_and_small_objects():

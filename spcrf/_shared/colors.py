@@ -17,8 +17,9 @@ SAMPLE_VALUES = 2**21
 # Resizing leaves an 8-bit picture between the levels, and a little outside them. If it spans this
 # many, it is still taken for one.
 FEWEST_PICTURE_LEVELS, OVERSHOOT_LEVELS = 64, 13
-# A band in much smaller units than the others is stretched further, so that it still counts.
-FEWEST_BAND_LEVELS = 16
+# A band that spans much less than another is in other units, and is stretched alone. If it is only
+# noise, which spans few times the step between neighbours, it gets just a few levels.
+OTHER_UNITS, NOISE_STEPS, FEWEST_BAND_LEVELS = 8, 8, 16
 # float16 holds k/255 to within 0.063 of a level.
 LEVEL_TOLERANCE = 0.07
 MOST_LEADING_BANDS = 16
@@ -92,6 +93,7 @@ def as_colors(
     bands: Sequence[int] | None = None,
     nodata: float | None = None,
     bands_are_last: bool = False,
+    units: Sequence[int] | None = None,
 ) -> Colors:
     """Bring an image into colour units.
 
@@ -113,6 +115,8 @@ def as_colors(
         The value of pixels without data. Those of `is_nodata` need not be named.
     bands_are_last : bool
         Whether that is known, so that the shape need not tell.
+    units : a number for each band
+        If it is known which bands share a unit. Those with one number are scaled together.
 
     Returns
     -------
@@ -128,6 +132,7 @@ def as_colors(
     mask = None
     if isinstance(image, np.ma.MaskedArray) and np.ma.is_masked(image):
         mask = _bands_last(np.ma.getmaskarray(image), ndim, bands_are_last)
+    has_alpha = False if units else has_alpha
     chosen, valid = find_data(pixels, mask, nodata=nodata, bands=bands, has_alpha=has_alpha)
     low: np.ndarray | float
     gain: np.ndarray | float
@@ -135,6 +140,12 @@ def as_colors(
         low, gain = _stated_scale(value_range, pixels[:0, ..., chosen].shape[-1])
     elif pixels.dtype == np.uint8 and valid is None:
         return Colors(np.ascontiguousarray(pixels[..., chosen]))
+    elif units:
+        used = np.arange(len(units))[chosen]
+        low, gain = np.empty((2, len(used)))
+        for unit in set(np.take(units, used)):
+            same = np.take(units, used) == unit
+            low[same], gain[same] = _measured_scale(pixels, used[same].tolist(), valid)
     else:
         low, gain = _measured_scale(pixels, chosen, valid)
     return Colors(_rescale(pixels, chosen, valid, low, gain), valid)
@@ -208,11 +219,16 @@ def _measured_scale(
     if (low == high).all():  # A few small objects on a flat ground.
         low, high = sample.min(0), sample.max(0)
     spans = high - low
+    is_noise = np.zeros(len(spans), bool)
+    if OTHER_UNITS * spans.min() < spans.max():
+        neighbours = _sample(pixels, chosen, valid, offset=1)
+        steps = np.abs(neighbours - sample[: len(neighbours)]).mean(axis=0)
+        is_noise = spans < NOISE_STEPS * steps
     for gain in gains if pixels.dtype.kind == "f" else (1.0,):
         if (kept := _picture_bands(low * gain, high * gain, pixels.dtype.kind == "f")).any():
-            rest = _stretch(np.where(kept, 0, spans))
+            rest = _stretch(np.where(kept, 0, spans), is_noise)
             return np.where(kept, 0, low), np.where(kept, gain, rest)
-    return low, _stretch(spans)
+    return low, _stretch(spans, is_noise)
 
 
 def _picture_bands(low: np.ndarray, high: np.ndarray, is_float: bool) -> np.ndarray:
@@ -226,18 +242,23 @@ def _picture_bands(low: np.ndarray, high: np.ndarray, is_float: bool) -> np.ndar
     return fits & is_picture
 
 
-def _stretch(spans: np.ndarray) -> np.ndarray:
-    """Return each band's gain. One gain keeps the balance among them."""
+def _stretch(spans: np.ndarray, is_noise: np.ndarray) -> np.ndarray:
+    """Return each band's gain. Bands of like spans share one, which keeps their balance."""
     spans = np.where(spans == 0, spans.max() or 255, spans)
-    return np.maximum(255 / spans.max(), FEWEST_BAND_LEVELS / spans)
+    gains, widest = np.maximum(255 / spans.max(), FEWEST_BAND_LEVELS / spans), spans.max()
+    while (rest := ~is_noise & (OTHER_UNITS * spans < widest)).any():
+        widest = spans[rest].max()
+        gains[rest] = 255 / widest
+    return gains
 
 
-def _sample(pixels: np.ndarray, chosen: Bands, valid: Bools | None) -> np.ndarray:
+def _sample(pixels: np.ndarray, chosen: Bands, valid: Bools | None, offset: int = 0) -> np.ndarray:
     """Return (n, B) evenly spread valid pixels. A nodata frame does not change which they are."""
     total = math.prod(pixels.shape[:-1]) if valid is None else int(np.count_nonzero(valid))
     step, seen, pieces = (total * pixels.shape[-1] // SAMPLE_VALUES) | 1, 0, []
     for piece in _valid_pixels(pixels, chosen, valid):
-        pieces.append(piece[-seen % step :: step].astype(np.float64))
+        start = offset - seen if seen < offset else (offset - seen) % step
+        pieces.append(piece[start::step].astype(np.float64))
         seen += len(piece)
     return np.concatenate(pieces)
 

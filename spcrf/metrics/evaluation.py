@@ -5,11 +5,15 @@ import numbers
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, Protocol, TypeVar
 
+import numpy as np
+
+from spcrf._shared.arrays import Shape
 from spcrf._shared.errors import InputError
 from spcrf._shared.typing import ImageLike, Integers
 from spcrf.metrics.figures import BASIC_FIGURES
 from spcrf.metrics.label_maps import LabelMapSource
 from spcrf.metrics.labels import as_labels, from_two_tone, void_for, white_of
+from spcrf.metrics.measures import DEFAULT_TOLERANCE
 from spcrf.metrics.results import Evaluation
 from spcrf.metrics.scorer import Scorer
 
@@ -33,6 +37,8 @@ def evaluate(
     label_map: LabelMapSource | None = None,
     figures: Iterable[str] = BASIC_FIGURES,
     trimap_widths: Iterable[int] = (),
+    spacing: Sequence[float] | Sequence[Sequence[float]] | None = None,
+    tolerance: float = DEFAULT_TOLERANCE,
     mean_over: str = "truth",
     confusion: bool = False,
 ) -> Evaluation:
@@ -42,7 +48,7 @@ def evaluate(
     ----------
     predictions, truths : one mask each, or iterables of masks in the same order
         A mask is (H, W) or (D, H, W) class ids; a prediction may also be a result of `refine`.
-        A bare 3-D array is a batch of images, so put a single volume in a list. Generators are
+        A bare 3-D array is a batch of images, unless `spacing` has three numbers. Generators are
         read one mask at a time, once a mask has shown that the set is not just 0 and 255.
     void : int, None or "auto"
         The id of unlabelled pixels, which are not scored; nor are negative ids. "auto" is 255,
@@ -53,9 +59,14 @@ def evaluate(
         The class of each id in the truth, or -1 to leave it unscored. Also text such as
         "0:void,7:0", or a name: "cityscapes", "ade20k", "plus-one", "binary" or "same".
     figures : names from `spcrf.metrics.FIGURES`
-        What to compute. "boundary_iou" and "boundary_f" are left out by default.
+        What to compute. "boundary_iou", "boundary_f", "dice", "hd95" and "surface_dice" are left
+        out by default.
     trimap_widths : iterable of int
         Further band widths for ``trimap_curve``, in pixels.
+    spacing : a number for each axis, or a list with such numbers for each mask
+        A voxel's size, for "hd95" and "surface_dice". By default they count in pixels.
+    tolerance : float
+        How far apart two surfaces may lie for "surface_dice", in the unit of `spacing`.
     mean_over : "truth" or "union"
         Average over the classes in the truth, or also over those that are only predicted.
     confusion : bool
@@ -71,8 +82,12 @@ def evaluate(
     InputError
         With the remedy, if the truth plainly follows another convention than the predictions.
     """
-    is_one = _is_one_mask(truths) or hasattr(predictions, "labels")
-    (masks, predicted), (labels, preview) = _stream(predictions, is_one), _stream(truths, is_one)
+    has_depth = spacing is not None and not _is_for_each(spacing) and np.shape(spacing) == (3,)
+    is_volume = has_depth and getattr(truths, "ndim", None) == 3
+    is_one = is_volume or _is_one_mask(truths) or hasattr(predictions, "labels")
+    (masks, predicted, _), (labels, preview, shapes) = (
+        _stream(each, is_one) for each in (predictions, truths)
+    )
     if white := white_of(predicted):
         masks = (from_two_tone(mask, white) for mask in masks)
     scorer = make_scorer(
@@ -82,6 +97,7 @@ def evaluate(
         label_map=label_map,
         figures=figures,
         trimap_widths=trimap_widths,
+        tolerance=tolerance,
         confusion=confusion,
     )
 
@@ -91,7 +107,8 @@ def evaluate(
             shorter = "predictions" if mask is None else "truths"
             raise InputError(f"the {shorter} end after {index}; give one truth to each prediction")
         try:
-            result.add(scorer.count(mask, scorer.prepare(truth)))
+            steps = _spacing_of(index, spacing, shapes[index], truth.ndim)
+            result.add(scorer.count(mask, scorer.prepare(truth, steps)))
         except InputError as error:
             raise InputError(f"image {index}: {error}") from None
     result.check()
@@ -115,6 +132,20 @@ def make_scorer(
     return Scorer(void=void, classes=classes, label_map=label_map, **options)
 
 
+def _is_for_each(spacing: Any) -> bool:
+    return isinstance(spacing, Sequence | np.ndarray) and any(map(np.ndim, spacing[:1]))
+
+
+def _spacing_of(index: int, spacing: Any, shape: Shape, ndim: int) -> Sequence[float] | None:
+    if _is_for_each(spacing):
+        if index >= len(spacing):
+            raise InputError(f"`spacing=` ends after {index}; give one for each mask")
+        spacing = spacing[index]
+    if np.size(spacing) == len(shape) == 3 > ndim:  # a volume of one slice has lost that axis
+        return spacing[1:] if shape[0] == 1 else spacing[:-1]
+    return spacing
+
+
 def _is_one_mask(masks: Any) -> bool:
     if isinstance(masks, list | tuple):
         return bool(masks) and isinstance(masks[0], numbers.Number)
@@ -131,15 +162,23 @@ def _unless_colored(masks: T) -> T:
     return masks
 
 
-def _stream(masks: Any, is_one: bool) -> tuple[Iterator[Integers], Iterator[Integers]]:
-    """Return the masks, and a preview of them. `itertools.tee` would hold dozens at a time."""
+def _stream(masks: Any, is_one: bool) -> tuple[Iterator[Integers], Iterator[Integers], list[Shape]]:
+    """Return the masks, a preview of them, and the shapes in which they have come so far.
+
+    `itertools.tee` would hold dozens at a time.
+    """
     listed = [masks] if is_one else _unless_colored(masks)
-    rest = (_unless_colored(as_labels(getattr(mask, "labels", mask))) for mask in listed)
-    seen = []
+    seen, shapes = [], []
+
+    def read(mask: Any) -> Integers:
+        shapes.append(tuple(getattr(mask, "shape", ())))
+        return _unless_colored(as_labels(getattr(mask, "labels", mask)))
+
+    rest = map(read, listed)
 
     def preview() -> Iterator[Integers]:
         for mask in rest:
             seen.append(mask.copy())  # a generator may fill the same buffer again
             yield mask
 
-    return itertools.chain(seen, rest), preview()
+    return itertools.chain(seen, rest), preview(), shapes

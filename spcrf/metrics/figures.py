@@ -7,7 +7,7 @@ import numpy as np
 
 from spcrf._shared.checks import check_name
 from spcrf._shared.typing import Doubles
-from spcrf.metrics.measures import Measure, Trimap, areas, contours, rims
+from spcrf.metrics.measures import Measure, Trimap, areas, case_dice, case_surfaces, contours, rims
 
 MEAN_RULES = ("truth", "union")
 
@@ -23,6 +23,13 @@ class Figure:
     measure: Measure
     pool: Callable[..., Doubles]
     by_pixel: bool = False  # whether the classes are summed first, rather than averaged
+    by_case: bool = False  # whether each image is scored alone, and those scores averaged
+    is_distance: bool = False  # then lower is better, and it is no percentage
+
+    @property
+    def sign(self) -> int:
+        """The factor that makes an improvement positive."""
+        return -1 if self.is_distance else 1
 
     def per_class(self, sums: np.ndarray) -> Doubles:
         """Turn (rows, ..., C) sums into (..., C) values."""
@@ -53,6 +60,10 @@ def _f_score(true: Doubles, recalled: Doubles, predicted: Doubles, precise: Doub
     return np.where(true + predicted > 0, 100 * score, np.nan)
 
 
+def _over_cases(row: int) -> Callable[..., Doubles]:
+    return lambda true, scored, *values: values[row] / scored
+
+
 FIGURES = {
     "global": Figure("Global", areas, _recall, by_pixel=True),
     "average": Figure("Average", areas, _recall),
@@ -60,8 +71,12 @@ FIGURES = {
     "trimap_iou": Figure("Trimap IoU", Trimap(5), _iou),
     "boundary_iou": Figure("Boundary IoU", rims, _iou),
     "boundary_f": Figure("Boundary F", contours, _f_score),
+    "dice": Figure("Dice", case_dice, _over_cases(0), by_case=True),
+    "hd95": Figure("HD95", case_surfaces, _over_cases(0), by_case=True, is_distance=True),
+    "surface_dice": Figure("Surface Dice", case_surfaces, _over_cases(1), by_case=True),
 }
 BASIC_FIGURES = ("global", "average", "mean_iou", "trimap_iou")
+SCAN_FIGURES = ("dice", "hd95", "surface_dice")
 
 
 def find_figure(name: str) -> Figure:

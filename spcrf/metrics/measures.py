@@ -7,11 +7,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from spcrf._shared.arrays import Window
 from spcrf._shared.typing import Bools, Doubles, Integers
 from spcrf.metrics.bands import label_boundary, rim, within
 from spcrf.metrics.contours import match_contours
+from spcrf.metrics.surfaces import compare_surfaces
 
 RIM_DEPTH = 0.02  # of the diagonal, as in Cheng et al. (2021)
+DEFAULT_TOLERANCE = 1.0  # of surface Dice, in the spacing's unit
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,19 @@ class Runs:
         """Return how many of each run's pixels lie in a mask."""
         return np.add.reduceat(mask.ravel().view(np.uint8), self.starts, dtype=np.uint32)
 
+    def box(self, is_chosen: Bools) -> Window:
+        """Return a window that holds some runs, of which there is at least one."""
+        first = self.starts[is_chosen]
+        last, window, stride = first + self.lengths[is_chosen] - 1, [], math.prod(self.shape)
+        for side in self.shape:
+            stride //= side
+            low, high = first // stride, last // stride
+            wraps = (low // side != high // side).any()
+            window.append(
+                slice(None) if wraps else slice((low % side).min(), (high % side).max() + 1)
+            )
+        return tuple(window)
+
     def expand(self, ids: Integers) -> Integers:
         """Return the mask that has one id for each run."""
         return np.repeat(ids, self.lengths).reshape(self.shape)
@@ -72,6 +88,7 @@ class Match:
     runs: Runs
     predicted_ids: Integers
     true_ids: Integers
+    tolerance: float = DEFAULT_TOLERANCE
 
     def __post_init__(self) -> None:
         self.classes = int(max(self.true_ids.max(), self.predicted_ids.max())) + 1
@@ -114,6 +131,42 @@ def rims(match: Match) -> Doubles:
 
 def contours(match: Match) -> Integers:
     return match_contours(*match.masks(), match.classes)
+
+
+def case_dice(match: Match) -> Doubles:
+    true, predicted, hits = areas(match)
+    return _of_case(true, predicted, 200 * hits / np.maximum(true + predicted, 1))
+
+
+def case_surfaces(match: Match) -> Doubles:
+    """HD95 and surface Dice. A class that only one mask has is as far off as the grid allows."""
+    true, predicted, _ = areas(match)
+    shape, spacing = match.runs.shape, match.truth.spacing
+    # One slice has outlines, not surfaces.
+    flat = [shape.index(1)] if len(shape) == 3 and 1 in shape else []
+    values = np.zeros((2, match.classes))
+    values[0] = math.hypot(*np.delete(np.multiply(shape, spacing), flat))
+    if (true * predicted)[1:].any():
+        box = match.runs.box((match.true_ids > 0) | (match.predicted_ids > 0))
+        dtype = np.min_scalar_type(match.classes)
+        prediction, truth = (
+            np.atleast_2d(match.runs.expand(ids.clip(0).astype(dtype))[box].squeeze(tuple(flat)))
+            for ids in (match.predicted_ids, match.true_ids)
+        )
+        steps = (1.0, *np.delete(spacing, flat))[-truth.ndim :]
+        found = compare_surfaces(prediction, truth, steps, match.tolerance)
+        for label, (distance, share) in found.items():
+            values[:, label] = distance, 100 * share
+    return _of_case(true, predicted, *values)
+
+
+def _of_case(true: Doubles, predicted: Doubles, *values: Doubles) -> Doubles:
+    """Put two rows before one case's values: is the class in the truth, and is it in either mask?
+
+    Class 0 is the background, and is not scored.
+    """
+    is_scored = (true + predicted > 0) & (np.arange(len(true)) > 0)
+    return np.array([true > 0, is_scored, *values]) * is_scored
 
 
 def _rim(labels: Integers) -> Bools:

@@ -37,6 +37,9 @@ class Evaluation:
     trimap_iou = _figure("trimap_iou", "Mean IoU of the pixels less than 5 from a true boundary.")
     boundary_iou = _figure("boundary_iou", "Mean IoU of rims that are 2% of the diagonal deep.")
     boundary_f = _figure("boundary_f", "Mean F-score of contours, within 0.8% of the diagonal.")
+    dice = _figure("dice", "Dice of each case and class but 0, averaged over cases, then classes.")
+    hd95 = _figure("hd95", "Likewise the 95th-percentile Hausdorff distance, in spacing's unit.")
+    surface_dice = _figure("surface_dice", "Likewise the share of surface within the tolerance.")
 
     def __init__(
         self, scorer: Scorer, images: Iterable[Counts] = (), mean_over: str = "truth"
@@ -132,6 +135,14 @@ class Evaluation:
         figure, index = find_figure(name), self.scorer.measures.index(self._measure(name))
         return np.array([figure.mean(image.rows[index], self.mean_over) for image in self.images])
 
+    def per_image_and_class(self, name: str = "mean_iou") -> Doubles:
+        """Return (N, C) values of a figure, NaN where it is undefined."""
+        figure, index = find_figure(name), self.scorer.measures.index(self._measure(name))
+        table = np.full((len(self.images), len(self.true_pixels)), np.nan)
+        for row, image in zip(table, self.images, strict=True):
+            row[image.classes] = figure.per_class(image.rows[index])
+        return table
+
     def resampled(self, name: str) -> Doubles:
         """Return a figure on bootstrap samples of the images, the same samples in every call."""
         from scipy import sparse
@@ -171,7 +182,7 @@ class Evaluation:
 
 
 class Difference(NamedTuple):
-    """A change in percentage points, with the ends of its confidence interval."""
+    """A change in a figure, with the ends of its confidence interval."""
 
     change: float
     low: float

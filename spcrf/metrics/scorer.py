@@ -1,17 +1,18 @@
 """The rules by which a prediction and its truth are reduced to a few numbers for each class."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from spcrf._shared.arrays import relative_steps
 from spcrf._shared.checks import as_number
 from spcrf._shared.errors import InputError
 from spcrf._shared.typing import ImageLike, Integers
 from spcrf.metrics.figures import BASIC_FIGURES, find_figure
 from spcrf.metrics.label_maps import LabelMap, LabelMapSource
 from spcrf.metrics.labels import LARGEST_ID, UNLABELLED, as_labels, from_two_tone, void_for
-from spcrf.metrics.measures import Match, Measure, Runs, Trimap, Truth, areas
+from spcrf.metrics.measures import DEFAULT_TOLERANCE, Match, Measure, Runs, Trimap, Truth, areas
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +39,7 @@ class Scorer:
         classes: int | None = None,
         label_map: LabelMapSource | None = None,
         trimap_widths: Iterable[int] = (),
+        tolerance: float = DEFAULT_TOLERANCE,
         confusion: bool = False,
         white: int | None = None,
         guesses_void: bool = False,
@@ -53,6 +55,7 @@ class Scorer:
         self.measures: list[Measure] = list(dict.fromkeys([areas, *measures]))
         self.void = UNLABELLED if void is None else void
         self.classes = classes
+        self.tolerance = as_number(tolerance, "`tolerance=`", float, 0)
         self.confusion = confusion
         self.white = white
         self.guesses_void = guesses_void
@@ -61,11 +64,19 @@ class Scorer:
             None if label_map is None or label_map == "same" else LabelMap(label_map, void)
         )
 
-    def prepare(self, truth: ImageLike, spacing: tuple[float, ...] | None = None) -> Truth:
+    def prepare(self, truth: ImageLike, spacing: Sequence[float] | None = None) -> Truth:
         """Check a true mask and translate its ids."""
         stored = from_two_tone(as_labels(truth), self.white) if self.white else as_labels(truth)
         labels = self._translate(stored) if self._translate else stored
-        return Truth(labels, stored, spacing or (1.0,) * labels.ndim)
+        if spacing is None:
+            return Truth(labels, stored, (1.0,) * labels.ndim)
+        relative_steps(spacing)
+        if len(spacing) != labels.ndim:
+            raise InputError(
+                f"`spacing=` has {len(spacing)} numbers, but the truth has {labels.ndim} axes; "
+                "give one for each axis"
+            )
+        return Truth(labels, stored, tuple(map(float, spacing)))
 
     def classes_of(self, ids: Collection[int]) -> dict[int, int]:
         """Return the class of each of the truth's stored ids, or `UNLABELLED`."""
@@ -84,7 +95,7 @@ class Scorer:
         runs = Runs(truth.stored, predicted)
         true_ids = self.without_void(truth.labels.take(runs.starts))
         predicted_ids = self._predicted_classes(said := predicted.take(runs.starts), true_ids >= 0)
-        match = Match(predicted, truth, runs, predicted_ids, true_ids)
+        match = Match(predicted, truth, runs, predicted_ids, true_ids, self.tolerance)
         rows = [measure(match) for measure in self.measures]
         present = np.flatnonzero(rows[0].any(axis=0))
         return Counts(

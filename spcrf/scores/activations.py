@@ -55,6 +55,17 @@ def from_independent(maps: Floats, are_logits: bool, options: ScoreOptions) -> t
     return _normalized(planes), "probabilities"
 
 
+def from_regions(chances: np.ndarray, regions: tuple[int, ...]) -> Floats:
+    """Return each class's probability, where a region past one half covers those before it."""
+    planes = np.zeros((max(regions) + 1, *chances.shape[1:]), np.float32)
+    uncovered = np.ones_like(planes[0])
+    for label, chance in zip(regions[::-1], chances[::-1], strict=True):
+        np.maximum(planes[label], np.minimum(chance, uncovered), out=planes[label])
+        np.minimum(uncovered, 1 - chance, out=uncovered)
+    np.maximum(planes[0], uncovered, out=planes[0])
+    return _normalized(planes)
+
+
 def _nested(maps: Floats) -> list[tuple[int, int]]:
     """Return each region that holds another, with that one. Of equals, the later is inside."""
     maps = maps.reshape(len(maps), -1)

@@ -43,6 +43,7 @@ class Declared(NamedTuple):
     nodata: float | None = None
     valid: Sliceable | None = None  # a mask band: zero where there is no data
     extent: Extent | None = None  # by its place in the world, and the image's
+    regions: tuple[int, ...] = ()  # each channel's class, where none is for the background
 
 
 @dataclass(frozen=True)

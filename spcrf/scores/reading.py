@@ -13,7 +13,12 @@ from spcrf._shared.limits import check_classes, check_pixels
 from spcrf._shared.nodata import one_band
 from spcrf._shared.typing import Bytes, Floats, Integers, ScoresLike
 from spcrf.scores import kinds, placement
-from spcrf.scores.activations import from_independent, is_activation_maps, with_background
+from spcrf.scores.activations import (
+    from_independent,
+    from_regions,
+    is_activation_maps,
+    with_background,
+)
 from spcrf.scores.axes import ClassesFirst, arrange
 from spcrf.scores.labels import from_one_hot, hard_labels, is_hard_mask
 from spcrf.scores.options import Decision, Declared, ScoreOptions
@@ -71,7 +76,10 @@ def read_scores(
         # A 0 is too often inherited from the image, and is a score or a class.
         nodata = None if declared.nodata in (0, options.unknown) else declared.nodata
         source = replace(source, nodata=nodata, valid=declared.valid)
-        read = _from_array(source, options, batch)
+        if declared.regions:
+            read = _from_regions(source, declared.regions)
+        else:
+            read = _from_array(source, options, batch)
         if declared.nodata == 0 and read.source is source and read.sums_to_one:
             read = replace(read, source=replace(source, nodata=0))
     placements = placement.allowed(read.shape[1:], image, options.fit, declared.extent)
@@ -208,6 +216,20 @@ def _from_independent(
     from_network = is_logits or not options.describes_maps
     source = ClassesFirst.of(planes, source.has_gaps)
     return Scores(source, kind, ids, classes, from_network=from_network, shows=shows)
+
+
+def _from_regions(source: ClassesFirst, regions: tuple[int, ...]) -> Scores:
+    if len(regions) != source.shape[0] or min(regions) < 0:
+        raise InputError(
+            f"the scores have {source.shape[0]} channels, but their regions are {list(regions)}; "
+            "keep them with their own model's files"
+        )
+    check_classes(classes := max(regions) + 1)
+    planes = from_regions(source.read((slice(None),) * (len(source.shape) - 1)), regions)
+    shows = Decision(summary="regions, each laid over the last")
+    return Scores(
+        ClassesFirst.of(planes), "probabilities", np.arange(classes), classes, shows=shows
+    )
 
 
 def _from_activation_maps(maps: Mapping[Any, Any], image: Shape, options: ScoreOptions) -> Scores:

@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import click
 
-from spcrf.metrics import BASIC_FIGURES, FIGURES
+from spcrf.metrics import BASIC_FIGURES, SCAN_FIGURES
+from spcrf.metrics.measures import DEFAULT_TOLERANCE
 from spcrf_cli.commands import options
 from spcrf_cli.datasets.scores import ScoreFileOptions
 from spcrf_cli.datasets.truth import TruthFolder
@@ -19,12 +21,24 @@ from spcrf_cli.running.scoring import Scoring
 
 log = logging.getLogger("spcrf")
 
+BOUNDARY_FIGURES = "boundary_iou", "boundary_f"
+
 
 @click.command()
 @click.argument("predictions", nargs=-1, required=True, type=options.INPUT)
 @options.with_truth
+@options.spacing_option("A voxel's size in millimetres.")
 @click.option("--per-class", is_flag=True, help="Also give the figures of each class.")
 @click.option("--boundary", is_flag=True, help="Also give Boundary IoU and boundary F-score.")
+@click.option(
+    "--surface", is_flag=True, help="Also give Dice, HD95 and surface Dice.  [default: for scans]"
+)
+@click.option(
+    "--tolerance",
+    type=click.FloatRange(min=0),
+    metavar="MM",
+    help=f"How far surfaces may lie apart for surface Dice.  [default: {DEFAULT_TOLERANCE:g}]",
+)
 @click.option("--intervals", is_flag=True, help="Give a 95% interval for each change.")
 @click.option(
     "--trimap-widths",
@@ -41,8 +55,11 @@ log = logging.getLogger("spcrf")
 def evaluate(
     predictions: Sequence[Path],
     truth: TruthFolder,
+    spacing: Sequence[float] | None,
     per_class: bool,
     boundary: bool,
+    surface: bool,
+    tolerance: float | None,
     intervals: bool,
     trimap_widths: Sequence[int] | None,
     as_json: bool,
@@ -69,12 +86,16 @@ def evaluate(
     for path in filter(None, (csv, html)):
         Output.at(path).check(overwrite=batch.overwrite)
 
+    figures = [*BASIC_FIGURES, *(BOUNDARY_FIGURES if boundary or html else ())]
+    if surface or spacing or tolerance is not None:
+        figures += SCAN_FIGURES
     scoring = Scoring(
         batch,
         predictions,
-        truth,
+        replace(truth, voxel_size=spacing),
         score_options,
-        figures=FIGURES if boundary or html else BASIC_FIGURES,
+        figures=figures,
+        tolerance=DEFAULT_TOLERANCE if tolerance is None else tolerance,
         trimap_widths=trimap_widths or (REPORT_WIDTHS if html else ()),
         confusion=bool(html),
     )

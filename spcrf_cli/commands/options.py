@@ -94,6 +94,11 @@ def _spacing(text: str) -> tuple[float, ...]:
     raise click.BadParameter("expected a positive number for each axis, such as 2.5,1,1")
 
 
+def spacing_option(help: str) -> Decorator:
+    help += "  [default: a NIfTI header's]"
+    return click.option("--spacing", type=_spacing, metavar="Z,Y,X", help=help)
+
+
 def _value_or_color(text: str) -> float | tuple[float, ...]:
     is_hex = re.fullmatch(r"#[0-9a-fA-F]{6}", text)
     values = tuple(bytes.fromhex(text[1:])) if is_hex else integers(text)
@@ -163,7 +168,7 @@ cluster_batch_options = stack(gather("batch", Batch, *_BATCH, *_SPREAD), _run_as
 mask_format_option = click.option(
     "--mask-format",
     type=click.Choice(MASK_FORMATS),
-    help="How to store masks; binary is 0/255.  [default: palette; tiff for GeoTIFFs and volumes]",
+    help="How to store masks; binary is 0/255.  [default: palette; NIfTI or tiff where needed]",
 )
 nodata_and_exif_options = stack(
     click.option(
@@ -191,12 +196,7 @@ with_image_options = gather(
     ),
     click.option("--bands", type=integers, metavar="I,J,...", help="Use only these bands, from 0."),
     nodata_and_exif_options,
-    click.option(
-        "--spacing",
-        type=_spacing,
-        metavar="Z,Y,X",
-        help="Read volumes, whose voxels have this size.",
-    ),
+    spacing_option("Read volumes, whose voxels have this size."),
 )
 
 

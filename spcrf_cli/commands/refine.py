@@ -9,16 +9,19 @@ import click
 
 import spcrf
 from spcrf._shared.arrays import relative_steps
+from spcrf._shared.colors import Colors
+from spcrf._shared.typing import Bytes
 from spcrf.backends import BACKENDS, DEFAULT_BACKEND
-from spcrf.refining import Problem, Setup, peak_bytes, set_up
+from spcrf.refining import Problem, Setup, peak_bytes, set_up, unrefined_labels
 from spcrf_cli.commands import options
 from spcrf_cli.datasets.classes import read_classes
-from spcrf_cli.datasets.images import ImageOptions, encode_image
-from spcrf_cli.datasets.inputs import LAYER, Reader, sources
+from spcrf_cli.datasets.images import ImageOptions, array_file, encode_image
+from spcrf_cli.datasets.inputs import LAYER, Inputs, Reader, sources
 from spcrf_cli.datasets.masks import check_mask_format, mask_file
 from spcrf_cli.datasets.pairing import Pair
 from spcrf_cli.datasets.scores import ScoreFileOptions
 from spcrf_cli.report.pictures import overlay
+from spcrf_cli.report.slices import View, volume_overlay
 from spcrf_cli.running.batch import Batch
 from spcrf_cli.running.making import Products
 from spcrf_cli.running.memory import reserve, zeros
@@ -31,7 +34,9 @@ from spcrf_cli.running.outputs import Content
 @click.option("-o", "--output", type=options.OUTPUT_FOLDER, required=True, help="Folder for masks.")
 @options.mask_format_option
 @click.option(
-    "--probabilities", type=options.OUTPUT_FOLDER, help="Also write (C, H, W) .npy files here."
+    "--probabilities",
+    type=options.OUTPUT_FOLDER,
+    help="Also write (C, H, W) .npy files here; for scans, NIfTI.",
 )
 @click.option(
     "--overlays", type=options.OUTPUT_FOLDER, help="Also draw each mask on its image, here."
@@ -72,10 +77,7 @@ def refine(
       spcrf refine images/ scores/ -o masks/ --model densecrf --iterations 5
     """
     setup = set_up(model, params, weights, engine, len(segments) or None, **parameters)
-    if image_options.ndim == 3 and (overlays or mask_format not in (None, "tiff")):
-        raise spcrf.InputError(
-            "a volume gives a TIFF stack; leave out --overlays and --mask-format"
-        )
+    check_mask_format(mask_format, image_options.ndim, classes=2)
     if overlays and overlays.resolve() == output.resolve():
         raise spcrf.InputError("overlays are named like masks; give --overlays a folder of its own")
     wanted = {"mask": output, "probabilities": probabilities, "overlay": overlays}
@@ -122,8 +124,16 @@ class _Job:
             )
             products: dict[str, tuple[Content, str]] = {"mask": mask}
             if self.probabilities:
-                products["probabilities"] = result.probabilities, ".npy"
+                products["probabilities"] = array_file(result.probabilities, inputs.like)
             if self.overlays:
-                picture = overlay(colors.values, result.labels, result.valid)
-                products["overlay"] = encode_image(picture)
+                products["overlay"] = encode_image(_overlay(inputs, colors, result))
         return products
+
+
+def _overlay(inputs: Inputs, colors: Colors, result: spcrf.Refinement) -> Bytes:
+    image = inputs.image.shown(colors)
+    if len(inputs.shape) == 2:
+        return overlay(image, result.labels, result.valid)
+    view = View.of(inputs.shape, inputs.options.spacing, inputs.like.scan)
+    before = unrefined_labels(inputs.scores, inputs.shape, colors.valid)
+    return volume_overlay(view, image, before, result.labels, result.valid)

@@ -11,7 +11,7 @@ import click
 import spcrf
 from spcrf.superpixels import METHODS, SETTINGS, check_size, resolve_settings
 from spcrf_cli.commands import options
-from spcrf_cli.datasets.images import ImageOptions, encode_image, open_image
+from spcrf_cli.datasets.images import ImageOptions, array_file, encode_image, open_bands
 from spcrf_cli.datasets.pairing import Pair, Source
 from spcrf_cli.formats import Use, extensions
 from spcrf_cli.formats.raster import UPRIGHT
@@ -41,7 +41,9 @@ def _setting_option(name: str) -> options.Decorator:
     required=True,
     help="Folder for the segment-filtered images.",
 )
-@click.option("--ids", type=options.OUTPUT_FOLDER, help="Also write segment numbers here, as .npy.")
+@click.option(
+    "--ids", type=options.OUTPUT_FOLDER, help="Also write segment numbers, as .npy or NIfTI."
+)
 @click.option("--method", type=click.Choice(METHODS), default="meanshift", show_default=True)
 @options.stack(*map(_setting_option, SETTINGS))
 @options.with_image_options
@@ -65,7 +67,8 @@ def segment(
     """
     job = _Job(method, resolve_settings(method, settings), image_options)
     folders = {"segments": output} | ({"ids": ids} if ids else {})
-    pairs = batch.pair(Source(images, extensions(Use.IMAGE), "image"), outputs=folders)
+    source = Source(images, extensions(Use.IMAGE), "image", has_bands=True)
+    pairs = batch.pair(source, outputs=folders)
     batch.make(job, pairs, folders, asdict(job))
 
 
@@ -76,19 +79,19 @@ class _Job:
     image_options: ImageOptions
 
     def __call__(self, pair: Pair, threads: int) -> Products:
-        image = open_image(pair["image"], self.image_options.ndim)
+        image = open_bands(pair.all("image"), self.image_options.ndim)
         check_size(self.method, image.shape)
         per_pixel = BYTES_PER_PIXEL.get(self.method, BYTES_PER_PIXEL["other"])
         upright = self.image_options.exif != "ignore"
         size = math.prod(image.shape) * (per_pixel + BYTES_PER_VALUE * image.bands)
         with reserve(lambda _: size):
             colors = image.colors(self.image_options, upright)
-            spacing = self.image_options.spacing or image.raster.spacing
+            spacing = image.spacing(self.image_options)
             ids = spcrf.segment(colors, self.method, spacing=spacing, **self.settings)
             # An image that was not turned hands its tag on, so that `refine` can line the two up.
             filtered = encode_image(
                 spcrf.segment_filter(colors, ids),
                 UPRIGHT if upright else image.orientation,
-                image.raster.place,
+                image.raster,
             )
-        return {"segments": filtered, "ids": (ids, ".npy")}
+            return {"segments": filtered, "ids": array_file(ids, image.raster)}

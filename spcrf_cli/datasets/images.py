@@ -1,7 +1,7 @@
 """Rasters as images, and back. What their values mean is for `as_colors` to say."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +11,10 @@ from spcrf._shared.colors import Colors, as_colors, bands_come_first
 from spcrf._shared.errors import OpenQuestion
 from spcrf._shared.limits import check_pixels
 from spcrf._shared.typing import Bytes, ValueRange
-from spcrf_cli.errors import FileQuestion, naming
+from spcrf_cli.datasets.scans import aligned
+from spcrf_cli.errors import FileError, FileQuestion, naming
 from spcrf_cli.formats import PNG, TIFF, Use, format_of, open_raster
-from spcrf_cli.formats.raster import UPRIGHT, Place, Raster
+from spcrf_cli.formats.raster import UPRIGHT, Raster
 
 # The EXIF orientations that swap the axes, and that then reverse the rows, and the columns.
 _SWAPS, _FLIPS = (5, 6, 7, 8), ((3, 4, 7, 8), (2, 3, 6, 7))
@@ -39,13 +40,31 @@ class ImageFile:
     raster: Raster
     shape: Shape  # as stored, without the bands
     band_axis: int | None
+    others: tuple["ImageFile", ...] = ()  # with further bands
 
     @property
     def bands(self) -> int:
         """How many `pixels` has."""
+        return len(self.units)
+
+    @property
+    def units(self) -> list[int]:
+        """For each band, a number that it shares with those in the same unit."""
+        count = 1 if self.band_axis is None else self.raster.shape[self.band_axis]
         if self.raster.palette is not None or self.raster.color_model == "CMYK":
-            return 3
-        return 1 if self.band_axis is None else self.raster.shape[self.band_axis]
+            count = 3
+        units = list(range(count)) if self.raster.own_units else [0] * count
+        for other in self.others:
+            units += [units[-1] + 1 + unit for unit in other.units]
+        return units
+
+    def shown(self, colors: Colors) -> Bytes:
+        """Return the values to draw. Bands in several units are no colours, so only the first."""
+        is_rgb = len(set(self.units[:3])) == 1
+        return colors.values if is_rgb else colors.values[..., :1]
+
+    def spacing(self, options: ImageOptions) -> Sequence[float] | None:
+        return chosen_spacing(self.raster, options.spacing)
 
     @property
     def orientation(self) -> int:
@@ -80,6 +99,9 @@ class ImageFile:
 
         `with_alpha` makes any alpha the last band, in place of a mask.
         """
+        if self.others:
+            files = replace(self, others=()), *self.others
+            return np.ma.concatenate([each.pixels(upright) for each in files], axis=-1)
         raster, pixels = self.raster, self.raster.array[...]
         alpha = raster.alpha if with_alpha else None
         gaps = [plane[...] == 0 for plane in raster.masks if plane is not alpha]
@@ -113,13 +135,40 @@ class ImageFile:
                 bands=options.bands,
                 nodata=self.nodata if options.nodata is None else options.nodata,
                 bands_are_last=True,
+                units=self.units if any(self.units) else None,
             )
 
 
-def open_image(path: Path, ndim: int = 2) -> ImageFile:
-    """Read the header of an image or, if `ndim` is 3 or the file has a spacing, of a volume."""
+def chosen_spacing(raster: Raster, given: Sequence[float] | None) -> Sequence[float] | None:
+    """Return the spacing that the user gives, less the thickness of a lone slice, or the file's."""
+    if not (given and raster.spacing):
+        return given or raster.spacing
+    if len(given) < len(raster.spacing):
+        raise FileQuestion(f"{raster.path}: it is a volume; leave out `spacing=`", "spacing")
+    return given[-len(raster.spacing) :]
+
+
+def open_bands(paths: Sequence[Path], ndim: int = 2, like: Raster | None = None) -> ImageFile:
+    """Read the headers of an image whose bands are in one file or several."""
+    first = open_image(paths[0], ndim, like)
+    others = [open_image(path, ndim, like or first.raster) for path in paths[1:]]
+    for other in others:
+        if other.shape != first.shape:
+            raise FileError(
+                f"{other.raster.path}: its shape is {other.shape} but that of {paths[0]} is "
+                f"{first.shape}; resample an image's bands to one grid, or pick one with --suffix"
+            )
+    return replace(first, others=tuple(others))
+
+
+def open_image(path: Path, ndim: int = 2, like: Raster | None = None) -> ImageFile:
+    """Read the header of an image or, if `ndim` is 3 or the file says so, of a volume.
+
+    Its axes are turned to those of the raster that it is `like`.
+    """
     raster = open_raster(path, "an image")
     with naming(path):
+        raster = aligned(raster, like)
         ndim = len(raster.spacing) if raster.spacing else ndim
         band_axis = _band_axis(raster, ndim)
         shape = [side for axis, side in enumerate(raster.shape) if axis != band_axis][-ndim:]
@@ -144,10 +193,26 @@ def _band_axis(raster: Raster, ndim: int) -> int | None:
 
 
 def encode_image(
-    pixels: Bytes, orientation: int = UPRIGHT, place: Place | None = None
+    pixels: Bytes, orientation: int = UPRIGHT, like: Raster | None = None
 ) -> tuple[bytes, str]:
     """Return (*shape, B) values as a lossless file, and its extension: PNG where that fits."""
+    if like and like.scan:
+        return _scan_file(np.moveaxis(pixels, -1, 0), like)
     axes, bands = "ZYX"[1 - pixels.ndim :], pixels.shape[-1]
     array, axes = (pixels[..., 0], axes) if bands == 1 else (pixels, f"{axes}S")
     owner = PNG if pixels.ndim == 3 and bands in (1, 3) else TIFF
+    place = like.place if like else None
     return owner.file(Raster(array, axes, place=place, orientation=orientation))
+
+
+def array_file(values: np.ndarray, like: Raster) -> tuple[bytes | np.ndarray, str]:
+    """Return ([C,] *size) values for a .npy file, or as a scan if `like` is one."""
+    if not like.scan:
+        return values, ".npy"
+    return _scan_file(values, like)
+
+
+def _scan_file(values: np.ndarray, like: Raster) -> tuple[bytes, str]:
+    has_bands = values.ndim > len(like.size) and len(values) > 1
+    axes = "C" * has_bands + "ZYX"[-len(like.size) :]
+    return format_of(like.path).file(Raster(values, axes, place=like.place))

@@ -12,7 +12,7 @@ from spcrf._shared.arrays import Shape
 from spcrf._shared.colors import Colors
 from spcrf._shared.errors import InputError
 from spcrf.scores import Decision, Scores, place
-from spcrf_cli.datasets.images import ImageFile, ImageOptions, open_image
+from spcrf_cli.datasets.images import ImageFile, ImageOptions, open_bands, open_image
 from spcrf_cli.datasets.pairing import Pair, Source
 from spcrf_cli.datasets.score_folders import score_source
 from spcrf_cli.datasets.scores import ScoreFileOptions, decide, open_scores
@@ -29,7 +29,7 @@ def sources(images: Path, scores: Path, layers: Iterable[Path] = ()) -> list[Sou
     arrays = extensions(Use.ARRAY) if together else set()
     return [
         score_source(scores, arrays or extensions(Use.SCORES), SCORES),
-        Source(images, extensions(Use.IMAGE) - arrays, IMAGE),
+        Source(images, extensions(Use.IMAGE) - arrays, IMAGE, has_bands=True),
         *(Source(layer, extensions(Use.LAYER), LAYER) for layer in layers),
     ]
 
@@ -53,7 +53,7 @@ class Inputs:
 
     def layer(self, path: Path) -> np.ndarray:
         """Read a segment-filtered image or a map of segment ids."""
-        layer = open_image(path, len(self.shape))
+        layer = open_image(path, len(self.shape), self.image.raster)
         if not self.upright and layer.orientation != self.image.orientation:
             raise FileError(
                 f"{path}: it lacks the orientation tag of its image, so it may be turned "
@@ -102,8 +102,8 @@ class Reader:
         return replace(inputs, scores=scores)
 
     def _unplaced(self, pair: Pair, decision: Decision | None) -> Inputs:
-        image = open_image(pair[IMAGE], self.image_options.ndim)
-        file = open_scores(pair[SCORES], self.score_options)
+        image = open_bands(pair.all(IMAGE), self.image_options.ndim)
+        file = open_scores(pair[SCORES], self.score_options, image.raster)
         upright = image.is_seen_upright(
             self.image_options.exif,
             partial(file.suits, decision=decision),
@@ -114,8 +114,8 @@ class Reader:
         shape = image.upright_shape if upright else image.shape
         is_turned = upright and image.orientation != UPRIGHT
         scores = file.read(shape, decision, None if is_turned else image.raster.place)
-        like, spacing = image.raster, image.raster.spacing
+        like = image.raster
         if not like.place and file.raster and file.raster.place and scores.shape[1:] == shape:
             like = file.raster
-        options = replace(self.image_options, spacing=self.image_options.spacing or spacing)
+        options = replace(self.image_options, spacing=image.spacing(self.image_options))
         return Inputs(scores, image, options, upright, like)

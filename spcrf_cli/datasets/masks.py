@@ -10,6 +10,7 @@ from spcrf._shared.limits import check_pixels
 from spcrf._shared.typing import Bools, Bytes, Integers
 from spcrf.metrics.labels import as_labels, void_for
 from spcrf_cli.datasets.planes import class_ids
+from spcrf_cli.datasets.scans import aligned
 from spcrf_cli.errors import naming
 from spcrf_cli.formats import PNG, TIFF, Use, format_of, open_raster
 from spcrf_cli.formats.palette import PALETTE
@@ -18,28 +19,31 @@ from spcrf_cli.formats.raster import Raster
 MASK_FORMATS = ("palette", "grey", "binary", "tiff")
 
 
-def read_mask(path: Path, colors: Bytes | None = None) -> Integers:
+def read_mask(path: Path, colors: Bytes | None = None, like: Raster | None = None) -> Integers:
     """Return the class ids in a file, as (H, W) or (D, H, W) integers.
 
     A palette image gives its indices. An RGB image needs `colors`, the (C, 3) colours of the
-    classes; pixels of any other colour come out as `UNLABELLED`.
+    classes; pixels of any other colour come out as `UNLABELLED`. A scan is turned to lie `like`
+    another raster.
     """
     with naming(path):
-        return as_labels(read_masked(path, colors))
+        return as_labels(read_masked(path, colors, like))
 
 
-def read_masked(path: Path, colors: Bytes | None = None) -> np.ma.MaskedArray:
+def read_masked(
+    path: Path, colors: Bytes | None = None, like: Raster | None = None
+) -> np.ma.MaskedArray:
     """Return a mask file's values as they are stored, with the unlabelled ones masked."""
     raster = open_raster(path, "a mask")
     with naming(path):
         check_pixels(raster.size)
-        return class_ids(raster, colors)
+        return class_ids(aligned(raster, like), colors)
 
 
 def check_mask_format(mask_format: str | None, ndim: int, classes: int) -> None:
     """Refuse a format that cannot hold the mask."""
     if ndim != 2 and mask_format not in (None, "tiff"):
-        raise InputError('a PNG cannot hold a volume; give `mask_format="tiff"`')
+        raise InputError("a PNG cannot hold a volume; leave out `mask_format=`")
     if mask_format == "binary" and classes > 2:
         raise InputError(f'{classes} classes are not binary; give `mask_format="palette"`')
 
@@ -67,7 +71,7 @@ def mask_file(
         ids[~valid] = void
     has_palette = mask_format != "grey" and ids.dtype == np.uint8 and ids.ndim == 2
     mask = Raster(ids, "ZYX"[-ids.ndim :], nodata=void, palette=PALETTE if has_palette else None)
-    if like:
+    if like and not (like.scan and mask_format):  # other formats cannot say where a scan lies
         mask = replace(mask, place=like.place, spacing=like.spacing)
     if mask_format or not (mask.place or ids.ndim == 3):
         return (TIFF if mask_format == "tiff" else PNG).file(mask)

@@ -12,10 +12,13 @@ from typing import NamedTuple
 
 from spcrf import InputError
 from spcrf_cli.errors import FileError, describe, reading
-from spcrf_cli.formats import sidecars
+from spcrf_cli.formats import NIFTI, format_of, open_raster, sidecars
 from spcrf_cli.formats.text import longest_ending, read_text
 
 log = logging.getLogger("spcrf")
+
+_BAND = re.compile(r"(.+)_(0\d{3})")  # as nnU-Net names the files of one image
+MOST_BAND_FILES = 8  # where only the names suggest it
 
 
 class Item(NamedTuple):
@@ -24,6 +27,7 @@ class Item(NamedTuple):
     role: str
     name: str
     path: Path
+    band: int | None = None  # its number, if an image has a file for each band
 
 
 Items = dict[str, list[Item]]  # by stem
@@ -36,6 +40,7 @@ class Source(NamedTuple):
     extensions: Collection[str]
     role: str
     select: Callable[[list[Item]], list[Item]] = list  # drops the items that do not count
+    has_bands: bool = False  # whether CASE_0000 and CASE_0001 may be one image
 
     def items(self, exclude: Collection[Path], errors: list[OSError]) -> Iterator[Item]:
         """Yield the items, and add to `errors` for each folder that cannot be listed."""
@@ -99,6 +104,8 @@ def pair_files(
     found = [_find(source, exclude, errors if source is sources[0] else []) for source in sources]
     found = [_without(suffixes, files) or files for files in found]
     single = [s.root.is_file() and len(files) == 1 for s, files in zip(sources, found, strict=True)]
+    if sources[0].has_bands and not single[0] and _are_bands_of_scans(found[0]):
+        found[0] = _with_bands(found[0], sources[0].root)
     for index in range(1, len(sources)):
         if single[0] and single[index]:
             found[index] = dict(zip(found[0], found[index].values(), strict=True))
@@ -193,9 +200,43 @@ def _flattened(files: Items) -> Items:
     return flat
 
 
+def _with_bands(files: Items, root: Path) -> Items:
+    """Gather CASE_0000, CASE_0001 and so on under CASE."""
+    log.info(f"Reading CASE_0000, CASE_0001 and so on in {root} as the bands of CASE")
+    cases: Items = {}
+    for stem, items in sorted(files.items()):
+        band = _BAND.fullmatch(stem)
+        numbered = [item._replace(band=int(band[2])) for item in items] if band else items
+        cases.setdefault(band[1] if band else stem, []).extend(numbered)
+    return cases
+
+
+def _are_bands_of_scans(files: Items) -> bool:
+    """With no scores to name the cases, tell bands from numbered scans by their count and size."""
+    cases: dict[str, list[Path]] = {}
+    for stem, (item, *_) in sorted(files.items()):
+        band = _BAND.fullmatch(stem)
+        if not (band and format_of(item.path) in NIFTI):
+            return False
+        cases.setdefault(band[1], []).append(item.path)
+        if int(band[2]) != len(cases[band[1]]) - 1:
+            return False
+    paths, *others = cases.values()
+    if others or len(paths) > MOST_BAND_FILES:
+        return bool(others) and len(paths) <= MOST_BAND_FILES
+    try:
+        return len({open_raster(path, "an image").size for path in paths}) == 1
+    except InputError:  # the batch reports it
+        return False
+
+
 def _align(found: list[Items], sources: Sequence[Source], index: int) -> None:
     """Where a source shares no stem with the first, drop an added ending, or its folders."""
     if not found[0].keys().isdisjoint(found[index]):
+        return
+    cases = (band[1] for band in map(_BAND.fullmatch, found[index]) if band and int(band[2]))
+    if sources[index].has_bands and not found[0].keys().isdisjoint(cases):
+        found[index] = _with_bands(found[index], sources[index].root)
         return
     for longer, shorter in ((index, 0), (0, index)):
         endings = Counter(
@@ -230,7 +271,12 @@ def _pair(stem: str, sources: Sequence[Source], found: Sequence[Items]) -> Pair:
     items: list[Item] = []
     for source, files in zip(sources, found, strict=True):
         matches = files.get(stem, [])
-        if len(matches) > 1:
+        bands = [item.band for item in matches]
+        if None not in bands and len(set(bands)) == len(bands):
+            if missing := set(range(len(bands))).difference(bands):
+                cause = f"{matches[0].path}: its band {stem}_{min(missing):04} is missing"
+                return Pair(stem, problem=f"{cause}; add it, or pick one band with --suffix")
+        elif len(matches) > 1:
             names = " and ".join(sorted(str(item.path) for item in matches))
             return Pair(stem, problem=f"{names}: two files with one stem; move or rename one")
         if not matches:

@@ -4,15 +4,19 @@ import numpy as np
 
 from spcrf._shared.arrays import Extent, Shape
 from spcrf._shared.errors import InputError
-from spcrf_cli.formats.raster import Place
+from spcrf_cli.formats.raster import PATIENT, Place
 
 _TOLERANCE = 0.01  # of a cell
+_FLAT = np.ix_((0, 1, 3), (0, 1, 3))
 
 
 def extent_in(grid: Place | None, other: Place | None, shape: Shape) -> Extent | None:
     """Return where a raster of this shape, at the `other` place, lies in the cells of a `grid`."""
     if not (grid and other) or grid.affine is None or other.affine is None:
         return None
+    if grid.crs == other.crs == PATIENT and len(shape) == 2:  # one slice
+        relative: np.ndarray = np.linalg.solve(grid.affine, other.affine)
+        return extent_in(Place(np.eye(3)), Place(relative[_FLAT]), shape)
     if not len(grid.affine) == len(other.affine) == len(shape) + 1:
         return None
     if grid.crs and other.crs and grid.crs != other.crs and not _are_alike(grid.crs, other.crs):

@@ -5,16 +5,20 @@ from collections.abc import Sequence
 import numpy as np
 
 from spcrf._shared.errors import InputError, OpenQuestion
+from spcrf._shared.limits import MAX_CLASSES
 from spcrf._shared.typing import Bools, Bytes, Integers
 from spcrf.metrics.labels import UNLABELLED
+from spcrf.scores.kinds import SCALES
 from spcrf_cli.formats import Use, format_of
 from spcrf_cli.formats.palette import PALETTE
 from spcrf_cli.formats.raster import Raster, as_8_bit
+from spcrf_cli.formats.windows import FileArray
 
 DARKEST_PAINT = 64  # nobody paints in a darker colour, so smaller values are ids
 MOST_PAINTS = 256  # a picture with more colours is a photograph
 LOSSY_TINT = 16  # compression shifts a grey pixel's bands, or a flat area, by less
 LOSSY_BLOCK = 8  # pixels
+FLAT_SHARE = 0.2  # of a usual label's voxels, at the least, equal the next along every axis
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 _GIVE_COLORS = "give `classes=` a file with a line 'name R G B' for each class"
 
@@ -61,6 +65,26 @@ def is_hard(raster: Raster) -> bool:
     if raster.is_lossy and raster.alpha is None:
         return _is_black_and_white(raster.array[...])
     return raster.palette is not None or raster.array.dtype == bool
+
+
+def has_flat_regions(values: np.ndarray | FileArray) -> bool:
+    """Tell a scan's label map from probabilities saved as whole numbers, which pass in slopes."""
+    values = values[...]
+    peak = values.max()
+    if not 1 < peak < MAX_CLASSES or peak in SCALES or values.min() < 0:
+        return False
+    if values.dtype.kind == "f" and not np.array_equal(values, np.rint(values)):
+        return False
+    corner = (slice(-1),) * values.ndim
+    here = values[corner]
+    between = (here > 0) & (here < peak)
+    is_flat = between.copy()
+    for axis in range(values.ndim):
+        is_flat &= here == values[*corner[:axis], 1:, *corner[axis + 1 :]]
+    voxels, flat = (
+        np.bincount(here[each].astype(np.intp), minlength=int(peak)) for each in (between, is_flat)
+    )
+    return not between.any() or bool(np.median(flat[voxels > 0] / voxels[voxels > 0]) >= FLAT_SHARE)
 
 
 def grey_levels(raster: Raster) -> np.ma.MaskedArray:

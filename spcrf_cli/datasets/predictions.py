@@ -16,11 +16,12 @@ from spcrf.scores import Decision, Scores, place
 from spcrf.scores.deciding import WITNESSES
 from spcrf.scores.settled import nearest_cells
 from spcrf_cli.datasets.places import extent_in
+from spcrf_cli.datasets.scans import aligned
 from spcrf_cli.datasets.scores import ScoreFileOptions, decide, open_scores
 from spcrf_cli.datasets.truth import TruthFolder, readable
 from spcrf_cli.formats import Use, format_of, open_raster
 from spcrf_cli.formats.palette import PALETTE
-from spcrf_cli.formats.raster import Place
+from spcrf_cli.formats.raster import Raster
 from spcrf_cli.running.memory import reserve
 
 
@@ -31,9 +32,11 @@ class MaskFolder:
     classes = None
 
     def read(self, path: Path, truth_path: Path, truth: Integers, void: int) -> Integers:
-        mask, at = self.truth.read(path), _place(truth_path)
-        if at and (extent := extent_in(_place(path), at, truth.shape)):
-            _check_cover(extent, mask.shape, truth.shape)
+        like = self.truth.open(truth_path)
+        mask = self.truth.read(path, like)
+        place = aligned(self.truth.open(path), like).place if like.place else None
+        if extent := extent_in(place, like.place, truth.shape):
+            _check_cover(extent, mask.shape, like, truth.shape)
             mask = mask[np.ix_(*map(nearest_cells, truth.shape, extent))]
         return from_two_tone(mask, self.white) if self.white else mask
 
@@ -46,10 +49,10 @@ class ScoreFolder:
 
     def read(self, path: Path, truth_path: Path, truth: Integers, void: int) -> Integers:
         """Return the network's own labels, exactly as `refine` starts from them."""
-        file, shape = open_scores(path, self.options), truth.shape
-        scores = file.read(shape, self.decision, _place(truth_path))
+        like, shape = open_raster(truth_path, "a mask"), truth.shape
+        scores = open_scores(path, self.options, like).read(shape, self.decision, like.place)
         scores = place(scores, self.decision, lambda: _painted(truth))
-        _check_cover(scores.extent, scores.shape[1:], shape)
+        _check_cover(scores.extent, scores.shape[1:], like, shape)
         valid = None
         if scores.is_on(shape):
             gaps = _nodata(scores, (truth == void) | (truth < 0))
@@ -75,16 +78,12 @@ def open_predictions(
         return MaskFolder(truth, white_of(readable(truth.read, (path for path, _ in files))))
 
     def read(paths: tuple[Path, Path], so_far: Decision) -> Scores:
-        shape = truth.read(paths[1]).shape
-        return open_scores(paths[0], options).read(shape, so_far, _place(paths[1]))
+        like, shape = truth.open(paths[1]), truth.read(paths[1]).shape
+        return open_scores(paths[0], options, like).read(shape, so_far, like.place)
 
     decision = decide(read, files, lambda paths, _: _painted(truth.read(paths[1])), str(root))
     classes = decision.channels and max(decision.channels, 2)
     return ScoreFolder(options, decision, classes or options.class_count)
-
-
-def _place(path: Path) -> Place | None:
-    return open_raster(path, "a mask").place
 
 
 def _painted(truth: Integers) -> Bytes:
@@ -92,9 +91,11 @@ def _painted(truth: Integers) -> Bytes:
     return PALETTE.take(truth, axis=0, mode="wrap")
 
 
-def _check_cover(extent: Extent, size: Shape, shape: Shape) -> None:
+def _check_cover(extent: Extent, size: Shape, truth: Raster, shape: Shape) -> None:
     cells = map(nearest_cells, shape, extent)
     if any(along.min() < 0 or along.max() >= side for along, side in zip(cells, size, strict=True)):
+        if truth.scan:
+            raise spcrf.InputError(f"it covers only a part of {truth.path}; resample it to that")
         raise spcrf.InputError(
             "it lies elsewhere on Earth than its truth, wholly or in part; check how the files "
             "pair, or cut the truth to it, as `rio clip --like` does"

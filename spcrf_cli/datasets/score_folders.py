@@ -4,7 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from spcrf_cli.datasets.pairing import Item, Source
-from spcrf_cli.formats import PNG, TIFF, Use, format_of
+from spcrf_cli.formats import NIFTI, PNG, TIFF, Use, format_of
 
 _RASTER_VISION_SCORES, _RASTER_VISION_REST = "scores.tif", ("labels.tif", "pixel_hits.npy")
 _ARRAY, _LOSSLESS, _OTHER_PICTURE = range(3)
@@ -31,6 +31,6 @@ def _without_by_products(items: list[Item]) -> list[Item]:
 
 def _rank(path: Path) -> int:
     owner = format_of(path)
-    return (
-        _ARRAY if Use.ARRAY in owner.uses else _LOSSLESS if owner in (PNG, TIFF) else _OTHER_PICTURE
-    )
+    if Use.ARRAY in owner.uses:
+        return _ARRAY
+    return _LOSSLESS if owner in (PNG, TIFF, *NIFTI) else _OTHER_PICTURE

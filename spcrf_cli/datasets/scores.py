@@ -24,6 +24,7 @@ from spcrf.scores import (
 )
 from spcrf_cli.datasets import planes
 from spcrf_cli.datasets.places import extent_in
+from spcrf_cli.datasets.scans import aligned
 from spcrf_cli.errors import FileError, as_options, naming, reading
 from spcrf_cli.formats import Use, format_of, open_file, pick
 from spcrf_cli.formats.raster import Place, Raster
@@ -94,7 +95,8 @@ def decide(
     return decision._replace(summary="")  # Results do not depend on it.
 
 
-def open_scores(path: Path, options: ScoreFileOptions) -> ScoreFile:
+def open_scores(path: Path, options: ScoreFileOptions, like: Raster | None = None) -> ScoreFile:
+    """Open the scores of the image or mask that they are `like`."""
     with reading(path, "scores"):
         content = open_file(path, options.allow_pickle)
         if is_activation_maps(content):
@@ -102,6 +104,7 @@ def open_scores(path: Path, options: ScoreFileOptions) -> ScoreFile:
                 content = {"keys": content["keys"], "cam": content[options.key]}
             return ScoreFile(path, content, replace(options, scores_are="probabilities"))
         raster = pick(path, content, options.key)
+        is_scan, raster = bool(raster.scan), aligned(raster, like, bool(options.fit))
         if (
             Use.PICTURE in format_of(path).uses
             or options.unknown_color
@@ -113,8 +116,13 @@ def open_scores(path: Path, options: ScoreFileOptions) -> ScoreFile:
         options = replace(options, fit=options.fit or raster.fit)
         array = _windows(raster)
         is_small = math.prod(array.shape) * array.dtype.itemsize < WHOLE_BYTES
-        declared = Declared(raster.nodata, next(iter(raster.masks), None))
-        return ScoreFile(path, array[...] if is_small else array, options, raster, declared)
+        declared = Declared(raster.nodata, next(iter(raster.masks), None), regions=raster.regions)
+        values = array[...] if is_small else array
+        if is_scan and raster.axes.startswith("C"):
+            options = replace(options, class_axis="first")
+        elif is_scan and not options.scores_are and planes.has_flat_regions(values):
+            options = replace(options, scores_are="labels")
+        return ScoreFile(path, values, options, raster, declared)
 
 
 def _is_painted(raster: Raster, options: ScoreFileOptions) -> bool:

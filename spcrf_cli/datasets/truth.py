@@ -10,13 +10,15 @@ from typing import Any
 
 from spcrf import InputError
 from spcrf._shared.typing import Integers
-from spcrf.metrics import Scorer, Truth, Void, make_scorer
+from spcrf.metrics import FIGURES, Scorer, Truth, Void, make_scorer
 from spcrf.scores.deciding import witnesses
 from spcrf_cli.datasets.classes import Classes, read_classes, read_label_map
+from spcrf_cli.datasets.images import chosen_spacing
 from spcrf_cli.datasets.masks import read_mask
 from spcrf_cli.datasets.pairing import Source
 from spcrf_cli.errors import naming
-from spcrf_cli.formats import Use, extensions
+from spcrf_cli.formats import Use, extensions, open_raster
+from spcrf_cli.formats.raster import Raster
 
 log = logging.getLogger("spcrf")
 
@@ -28,6 +30,7 @@ class TruthFolder:
     classes_file: Path | None = None
     label_map: Path | str | None = None
     mean_over: str = "truth"
+    voxel_size: Sequence[float] | None = None  # in place of the files' own
 
     @property
     def source(self) -> Source:
@@ -56,10 +59,15 @@ class TruthFolder:
 
     def prepare(self, path: Path, scorer: Scorer) -> Truth:
         with naming(path):
-            return scorer.prepare(self.read(path))
+            is_measured = any(FIGURES[name].by_case for name in scorer.figures)
+            spacing = chosen_spacing(self.open(path), self.voxel_size) if is_measured else None
+            return scorer.prepare(self.read(path), spacing)
 
-    def read(self, path: Path) -> Integers:
-        return read_mask(path, self.classes.colors)
+    def open(self, path: Path) -> Raster:
+        return open_raster(path, "a mask")
+
+    def read(self, path: Path, like: Raster | None = None) -> Integers:
+        return read_mask(path, self.classes.colors, like)
 
 
 def readable(read: Callable[[Path], Integers], paths: Iterable[Path]) -> Iterator[Integers]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from spcrf._shared.arrays import as_array
 from spcrf._shared.errors import InputError, OpenQuestion
 from spcrf_cli.errors import reading
-from spcrf_cli.formats import sidecars
+from spcrf_cli.formats import nnunet, sidecars
 from spcrf_cli.formats.npy import open_npy, open_npz
 from spcrf_cli.formats.pictures import encode_png, open_picture
 from spcrf_cli.formats.pytorch import open_pt
@@ -54,9 +54,14 @@ def _lazy(module: str, name: str) -> Callable[..., Any]:
 _PHOTOGRAPH = Use.IMAGE | Use.MASK | Use.SCORES | Use.PICTURE
 PNG = Format((".png",), Use.ANY | Use.PICTURE, open_picture, encode_png)
 TIFF = Format((".tif", ".tiff"), Use.ANY, _lazy("tiff", "open_tiff"), _lazy("tiff", "encode_tiff"))
+NIFTI = [
+    Format((extension,), Use.ANY, _lazy("nifti", "open_nifti"), _lazy("nifti", encoder))
+    for extension, encoder in ((".nii", "encode_nifti"), (".nii.gz", "encode_nifti_gz"))
+]
 FORMATS = [
     PNG,
     TIFF,
+    *NIFTI,
     Format((".jpg", ".jpeg", ".webp", ".ppm", ".pgm"), _PHOTOGRAPH, open_picture),
     Format((".bmp",), _PHOTOGRAPH | Use.LAYER, open_picture),
     Format((".gif",), Use.MASK | Use.SCORES | Use.PICTURE, open_picture),
@@ -88,6 +93,8 @@ def open_file(path: Path, allow_pickle: bool = False) -> object:
     """Return all that a file holds, as far as possible still unread."""
     owner = format_of(path)
     content = owner.open(path, allow_pickle) if owner.has_pickles else owner.open(path)
+    if nnunet.is_export(content, path):
+        return nnunet.with_properties(content, path, allow_pickle)
     return sidecars.with_sidecars(content, path) if isinstance(content, Raster) else content
 
 

@@ -1,6 +1,6 @@
 """What every format opens a file as, and encodes."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -13,14 +13,16 @@ from spcrf_cli.formats.windows import FileArray
 
 UPRIGHT = 1
 ORIENTATION_TAG = 274  # in EXIF and in TIFF
+PATIENT = "RAS"  # a scan's coordinates: millimetres to the right, the front and the top
 
 
 class Place(NamedTuple):
     """Where a raster lies in the world."""
 
     affine: Doubles | None  # to the world from (column, row, 1), where pixels' corners are whole
-    crs: str | None = None  # as WKT
+    crs: str | None = None  # as WKT, or `PATIENT`
     extras: Mapping[str, object] = {}  # what only its own format understands
+    rivals: tuple[Doubles, ...] = ()  # the affines that other programs take from the same file
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +31,7 @@ class Raster:
 
     array: np.ndarray | FileArray
     axes: str = ""  # if known, a letter each: Z, Y and X for space, S or C for bands
-    spacing: tuple[float, ...] | None = None  # along Z, Y and X, for a volume
+    spacing: tuple[float, ...] | None = None  # along each axis of space, if the file says
     place: Place | None = None
     orientation: int = UPRIGHT  # as in EXIF
     fit: str | None = None  # how scores lie on their image, if the format implies it
@@ -39,6 +41,8 @@ class Raster:
     palette: Bytes | None = None  # (N, 3) colours, which the values index
     color_model: Literal["RGB", "CMYK"] | None = None
     is_lossy: bool = False
+    own_units: bool = False  # whether each band is another measurement, and not a colour
+    regions: tuple[int, ...] = ()  # each band's class, where none is for the background
     path: Path = Path()
 
     @property
@@ -47,8 +51,15 @@ class Raster:
 
     @property
     def size(self) -> Shape:
-        """The shape without the bands that `axes` names."""
+        """The shape without the bands, as far as the file says which those are."""
+        if self.spacing:
+            return self.shape[-len(self.spacing) :]
         return tuple(side for axis, side in enumerate(self.shape) if axis != self.axes.find("S"))
+
+    @property
+    def scan(self) -> Place | None:
+        """Its place in the patient, if it is a scan. A flat scan's affine has three axes too."""
+        return self.place if self.place and self.place.crs == PATIENT else None
 
     @property
     def masks(self) -> list[np.ndarray | FileArray]:
@@ -71,6 +82,25 @@ class Raster:
     def void(self) -> float | None:
         """The nodata value of a label map. A 0 is too often inherited from the image to count."""
         return self.nodata or None
+
+
+def as_scan(voxels: FileArray, place: Place, spacing: Sequence[float]) -> Raster:
+    """Return (C, Z, Y, X) voxels without a lone band's axis, and flat if they are one slice."""
+    bands, *sides = voxels.shape
+    flat = [sides.index(1)] if 1 in sides else []
+    kept = [axis for axis in range(3) if axis not in flat]
+    columns = [*(2 - axis for axis in reversed(flat + kept)), 3]  # a lone slice's axis goes last
+    affine = None if place.affine is None else place.affine[:, columns]
+    place = place._replace(affine=affine, rivals=tuple(each[:, columns] for each in place.rivals))
+    index: list[int | slice] = [0 if axis in flat else slice(None) for axis in range(3)]
+    array = voxels.view((slice(None) if bands > 1 else 0, *index))
+    axes = "C" * (bands > 1) + "ZYX"[len(flat) :]
+    return Raster(array, axes, tuple(spacing[axis] for axis in kept), place)
+
+
+def from_centres(affine: Doubles) -> Doubles:
+    """Turn an affine whose voxels' centres are whole, as scans state theirs, into a `Place`'s."""
+    return np.column_stack([affine[:, :3], affine @ (-0.5, -0.5, -0.5, 1)])
 
 
 def as_8_bit(colors: np.ndarray) -> Bytes:

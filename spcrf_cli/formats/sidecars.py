@@ -1,4 +1,4 @@
-"""The files in which GIS programs keep a raster's place and its mask, beside it."""
+"""The files in which GIS programs and nnU-Net keep a raster's place and its mask, beside it."""
 
 import os
 from dataclasses import replace
@@ -11,6 +11,9 @@ from spcrf_cli.formats.raster import Raster
 def find(path: Path) -> dict[str, Path]:
     """Return those that exist, by the ending that each would have beside a file named `a.tif`."""
     stem, extension = os.path.splitext(path)  # noqa: PTH122 (text is faster, for every input)
+    if extension == ".npz":  # nnU-Net's
+        files = {".pkl": Path(f"{stem}.pkl"), "dataset.json": path.with_name("dataset.json")}
+        return {kind: file for kind, file in files.items() if file.is_file()}
     world = f"{extension[:2]}{extension[-1:]}w", f"{extension}w", ".wld"
     names = [(".tif.aux.xml", str(path), ".aux.xml"), (".tif.msk", str(path), ".msk")]
     names += [(".prj", stem, ".prj"), *((".wld", stem, ending) for ending in world[::-1])]
@@ -24,7 +27,7 @@ def find(path: Path) -> dict[str, Path]:
 
 
 def with_sidecars(raster: Raster, path: Path) -> Raster:
-    if not (found := find(path)):
+    if raster.scan or not (found := find(path)):
         return raster
     from spcrf_cli.formats import gdal, tiff
 

@@ -1,6 +1,6 @@
 """Several folders of predictions, scored against one truth."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -9,6 +9,7 @@ import numpy as np
 
 from spcrf._shared.typing import Doubles, Integers
 from spcrf.metrics import FIGURES, Difference, Evaluation, compare
+from spcrf_cli.report.slices import View
 
 REPORT_WIDTHS = (1, 2, 3, 5, 7, 10, 15, 20)  # of the trimap curve
 
@@ -20,6 +21,7 @@ class Example(NamedTuple):
     truth: Integers
     before: Integers
     after: Integers
+    view: View | None = None  # of a volume
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class Comparison:
     results: Sequence[Evaluation]
     stems: Sequence[str]
     class_names: Sequence[str] = ()
+    unit: str = "pixels"  # of distances
 
     @property
     def figures(self) -> tuple[str, ...]:
@@ -37,7 +40,20 @@ class Comparison:
 
     @property
     def titles(self) -> list[str]:
-        return [FIGURES[figure].title for figure in self.figures]
+        return [self.title(figure) for figure in self.figures]
+
+    @property
+    def case_figures(self) -> list[str]:
+        return [figure for figure in self.figures if FIGURES[figure].by_case]
+
+    def title(self, figure: str) -> str:
+        return FIGURES[figure].title + f", {self.unit}" * FIGURES[figure].is_distance
+
+    def by_case(self, result: Evaluation) -> Iterator[dict[int, list[float]]]:
+        """Yield for each image the `case_figures` of each class that it scores."""
+        tables = np.stack([result.per_image_and_class(f) for f in self.case_figures], axis=-1)
+        for table in tables:
+            yield {int(i): table[i].tolist() for i in np.flatnonzero(~np.isnan(table[:, 0]))}
 
     @property
     def is_pair(self) -> bool:
@@ -81,4 +97,10 @@ class Comparison:
             else "the classes in the truth or the prediction"
         )
         images = f"{len(self.stems):,} {'image' if len(self.stems) == 1 else 'images'}"
-        return f"Percent, from counts pooled over {images}; means over {classes}."
+        method = f"Percent, from counts pooled over {images}; means over {classes}."
+        if self.case_figures:
+            method += (
+                f"\nDice, HD95 and surface Dice (within {first.scorer.tolerance:g} {self.unit}) "
+                "are means over the cases, then over the classes but 0."
+            )
+        return method

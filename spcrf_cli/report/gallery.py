@@ -2,7 +2,7 @@
 
 import base64
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,7 @@ from spcrf_cli.report.comparison import Comparison, Example
 from spcrf_cli.report.pictures import as_picture, tints
 
 PER_GROUP = 6
+SLICES = 3  # of each volume
 LONGEST_SIDE = 640
 MOST_KEYS = 8
 ERROR_COLOR = np.array([255, 45, 85, 235], np.uint8)
@@ -28,6 +29,7 @@ class Card(NamedTuple):
     aspect: float
     split: float  # where the slider starts, in percent
     labels: list[int]  # the largest classes
+    depth: int | None  # the slice of a volume
 
 
 def gallery(comparison: Comparison, load: Callable[[int], Example]) -> dict[str, list[Card]]:
@@ -39,13 +41,17 @@ def gallery(comparison: Comparison, load: Callable[[int], Example]) -> dict[str,
     lowest = [i for i in order if rank[i] < 0]
     titles = ("Most improved", "Most harmed") if is_pair else ("Best images", "Worst images")
     return {
-        title: [_card(comparison, i, _flat_and_small(load(i))) for i in indices[:PER_GROUP]]
+        title: [
+            _card(comparison, index, depth, example)
+            for index in indices[:PER_GROUP]
+            for depth, example in _pictures(load(index))
+        ]
         for title, indices in zip(titles, (highest, lowest), strict=True)
     }
 
 
-def _card(comparison: Comparison, place: int, example: Example) -> Card:
-    image, truth, before, after = example
+def _card(comparison: Comparison, place: int, depth: int | None, example: Example) -> Card:
+    image, truth, before, after, _ = example
     other_name, other = (comparison.names[-1], after) if comparison.is_pair else ("truth", truth)
 
     def side(name: str, mask: Integers) -> tuple[str, str, str]:
@@ -63,24 +69,31 @@ def _card(comparison: Comparison, place: int, example: Example) -> Card:
         width / height,
         np.clip(100 * np.median(changed) / width, 15, 85).round(1) if changed.size else 50,
         [int(label) for label in labels[np.argsort(-pixels)] if label >= 0][:MOST_KEYS],
+        depth,
     )
 
 
-def _flat_and_small(example: Example) -> Example:
-    """Take the slice of a volume that changed most, and scale down to `LONGEST_SIDE`."""
-    image, *masks = example
-    if example.truth.ndim == 3:
-        truth, before, after = masks
-        changed = before != after if (before != after).any() else after != truth
-        depth = changed.sum(axis=(1, 2)).argmax()
-        image, masks = None if image is None else image[depth], [mask[depth] for mask in masks]
+def _pictures(example: Example) -> Iterator[tuple[int | None, Example]]:
+    """Yield an image, or the slices of a volume that changed most, each with its number."""
+    image, truth, before, after, view = example
+    if not view:
+        yield None, _small(image, [truth, before, after])
+        return
+    for depth in view.most(SLICES, before != after, after != truth, truth > 0):
+        masks = [view.mask(mask, depth) for mask in (truth, before, after)]
+        yield depth, _small(None if image is None else view.picture(image, depth), masks)
+
+
+def _small(image: np.ndarray | None, masks: list[Integers]) -> Example:
+    """Scale down to `LONGEST_SIDE`."""
     masks = [np.atleast_2d(mask) for mask in masks]
     scale = min(1, LONGEST_SIDE / max(masks[0].shape))
     rows, columns = (np.arange(0, side, 1 / scale).astype(int) for side in masks[0].shape)
     if image is not None:
         size = (len(columns), len(rows))
         image = np.asarray(as_picture(image).resize(size, Image.Resampling.LANCZOS, reducing_gap=3))
-    return Example(image, *(mask[np.ix_(rows, columns)] for mask in masks))
+    truth, before, after = (mask[np.ix_(rows, columns)] for mask in masks)
+    return Example(image, truth, before, after)
 
 
 def _url(picture: Image.Image, kind: str = "png") -> str:

@@ -10,6 +10,7 @@ import jinja2
 import numpy as np
 
 import spcrf
+from spcrf.metrics import FIGURES
 from spcrf_cli.report.charts import image_chart, series_color, trimap_chart
 from spcrf_cli.report.comparison import Comparison, Example
 from spcrf_cli.report.gallery import gallery
@@ -17,6 +18,7 @@ from spcrf_cli.report.pictures import class_colors
 from spcrf_cli.report.tables import interval, number
 
 MOST_CLASS_ROWS = 40
+MOST_CASE_ROWS = 20
 MOST_CONFUSED_CLASSES = 24
 
 
@@ -44,6 +46,8 @@ def as_html(comparison: Comparison, load: Callable[[int], Example]) -> bytes:
         gallery=gallery(comparison, load),
         classes=_classes(comparison),
         confusion=_confusion(comparison),
+        cases=_cases(comparison) if comparison.case_figures else None,
+        sign=lambda figure: FIGURES[figure].sign,
         version=spcrf.__version__,
         map=map,
         number=number,
@@ -94,6 +98,41 @@ def _classes(comparison: Comparison) -> _Panel:
     starts, lengths = (np.minimum(values, 0) - low) / (high - low), abs(values) / (high - low)
     columns = comparison.classes, before, after, values, starts, lengths
     return _Panel(note, [[column[row] for column in columns] for row in order])
+
+
+def _cases(comparison: Comparison) -> dict[str, _Panel]:
+    """List the worst classes, and the worst cases of a class, with their first and last figures."""
+    figures, name = comparison.case_figures, comparison.class_name
+    means = np.stack([comparison.per_class(figure)[[0, -1]].T for figure in figures], axis=1)
+    classes = [
+        (name(label), label, values)
+        for label, values in zip(comparison.classes, means, strict=True)
+        if not np.isnan(values).all()
+    ]
+    ends, absent = (comparison.by_case(comparison.results[end]) for end in (0, -1)), np.nan
+    cases = [
+        (
+            f"{stem}: {name(label)}",
+            label,
+            np.column_stack(np.broadcast_arrays(old.get(label, absent), values)),
+        )
+        for stem, old, new in zip(comparison.stems, *ends, strict=True)
+        for label, values in new.items()
+    ]
+
+    def panel(what: str, rows: list[tuple[str, int, np.ndarray]]) -> _Panel:
+        note = f"{what}, lowest Dice first."
+        if len(rows) > MOST_CASE_ROWS:
+            note += f" These are {MOST_CASE_ROWS} of {len(rows):,}; --csv lists all."
+        return _Panel(
+            note,
+            sorted(rows, key=lambda row: np.nan_to_num(row[2][0, 1], nan=100))[:MOST_CASE_ROWS],
+        )
+
+    return {
+        "Surfaces by class": panel("Each class, averaged over its cases", classes),
+        "Surfaces by case": panel("Each class of each case", cases),
+    }
 
 
 def _confusion(comparison: Comparison) -> _Panel:

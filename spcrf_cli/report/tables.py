@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from spcrf.metrics import FIGURES, Difference
+from spcrf.metrics import FIGURES, Difference, Evaluation
 from spcrf_cli.report.comparison import Comparison
 
 if TYPE_CHECKING:
@@ -47,11 +47,17 @@ def as_text(comparison: Comparison, per_class: bool, intervals: bool, curve: boo
         rows += [[f"width {w}", *(number(each[w]) for each in curves)] for w in curves[0]]
         parts.insert(0, _aligned(rows))
     if per_class:
-        rows = [["IoU", *comparison.names]]
-        for label, scores in zip(comparison.classes, comparison.per_class().T, strict=True):
-            rows.append([comparison.class_name(label), *map(number, scores)])
-        parts.insert(0, _aligned(rows))
+        titles = {"mean_iou": "IoU"} | {f: comparison.title(f) for f in comparison.case_figures}
+        parts[:0] = (_class_table(comparison, *each) for each in titles.items())
     return "\n\n".join(parts)
+
+
+def _class_table(comparison: Comparison, figure: str, title: str) -> str:
+    rows = [[title, *comparison.names]]
+    for label, scores in zip(comparison.classes, comparison.per_class(figure).T, strict=True):
+        if label or not FIGURES[figure].by_case:
+            rows.append([comparison.class_name(label), *map(number, scores)])
+    return _aligned(rows)
 
 
 def as_json(comparison: Comparison, per_class: bool, intervals: bool) -> str:
@@ -60,6 +66,8 @@ def as_json(comparison: Comparison, per_class: bool, intervals: bool) -> str:
         entries.append({"name": name} | {f: _plain(result[f]) for f in comparison.figures})
         if len(curve := result.trimap_curve) > 1:
             entries[-1]["trimap_curve"] = {width: _plain(iou) for width, iou in curve.items()}
+        if comparison.case_figures:
+            entries[-1]["cases"] = _cases(comparison, result)
     if intervals:
         for entry, differences in zip(entries[1:], comparison.differences, strict=True):
             entry["differences"] = {
@@ -76,23 +84,41 @@ def as_json(comparison: Comparison, per_class: bool, intervals: bool) -> str:
                 for column, label in enumerate(comparison.classes)
             ]
     first = comparison.results[0]
-    document = {
+    document: dict[str, Any] = {
         "format_version": JSON_FORMAT,
         "images": len(comparison.stems),
         "void": first.scorer.void if first.scorer.void >= 0 else None,
         "mean_over": first.mean_over,
         "results": entries,
     }
+    if comparison.case_figures:
+        document |= {"unit": comparison.unit, "tolerance": first.scorer.tolerance}
     return json.dumps(document, indent=2)
+
+
+def _cases(comparison: Comparison, result: Evaluation) -> list[dict[str, Any]]:
+    return [
+        {"image": stem, "id": label, "name": comparison.class_name(label)}
+        | dict(zip(comparison.case_figures, values, strict=True))
+        for stem, classes in zip(comparison.stems, comparison.by_case(result), strict=True)
+        for label, values in classes.items()
+    ]
 
 
 def as_csv(comparison: Comparison) -> bytes:
     """Return a row for each image and folder, with the mark that makes Excel read it as UTF-8."""
     file = io.StringIO()
     writer = csv.writer(file)
-    writer.writerow(["image", "name", *comparison.figures])
+    labels = [label for label in comparison.classes if label]
+    extra = [f"{figure}_{label}" for figure in comparison.case_figures for label in labels]
+    writer.writerow(["image", "name", *comparison.figures, *extra])
     for name, result in zip(comparison.names, comparison.results, strict=True):
-        table = np.column_stack([result.per_image(figure) for figure in comparison.figures])
+        columns = [result.per_image(figure) for figure in comparison.figures]
+        for figure in comparison.case_figures:
+            by_class = result.per_image_and_class(figure).T
+            absent = np.full(len(comparison.stems), np.nan)
+            columns += [by_class[label] if label < len(by_class) else absent for label in labels]
+        table = np.column_stack(columns)
         for stem, values in zip(comparison.stems, table, strict=True):
             cells = ("" if math.isnan(value) else f"{value:.4f}" for value in values)
             writer.writerow([_inert(stem), _inert(name), *cells])

@@ -9,16 +9,18 @@ from typing import Any
 import numpy as np
 
 from spcrf import InputError
-from spcrf.metrics import Counts, Evaluation, Scorer
-from spcrf_cli.datasets.images import ImageOptions, open_image
+from spcrf.metrics import SCAN_FIGURES, Counts, Evaluation, Scorer
+from spcrf_cli.datasets.images import ImageOptions, chosen_spacing, open_image
 from spcrf_cli.datasets.pairing import Pair, Source
 from spcrf_cli.datasets.predictions import MaskFolder, Predictions, open_predictions
 from spcrf_cli.datasets.score_folders import score_source
 from spcrf_cli.datasets.scores import ScoreFileOptions
 from spcrf_cli.datasets.truth import TruthFolder
 from spcrf_cli.errors import as_options, describe, naming
-from spcrf_cli.formats import Use, extensions
+from spcrf_cli.formats import NIFTI, Use, extensions, format_of
+from spcrf_cli.formats.raster import Raster
 from spcrf_cli.report.comparison import Comparison, Example
+from spcrf_cli.report.slices import View
 from spcrf_cli.running.batch import Batch
 from spcrf_cli.running.records import byproducts
 
@@ -28,7 +30,10 @@ MANY_IMAGES = 32  # enough to pay for starting processes
 
 
 class Scoring:
-    """Pair the files, and decide once what their values mean. `options` are a `Scorer`'s."""
+    """Pair the files, and decide once what their values mean.
+
+    `figures` and `options` are a `Scorer`'s. Scans get their own figures besides.
+    """
 
     def __init__(
         self,
@@ -36,6 +41,7 @@ class Scoring:
         roots: Sequence[Path],
         truth: TruthFolder,
         score_options: ScoreFileOptions,
+        figures: Sequence[str],
         **options: Any,
     ) -> None:
         self._batch, self._truth = batch, truth
@@ -52,7 +58,10 @@ class Scoring:
             for root, paths in zip(roots, predicted, strict=True)
         ]
         classes = max(folder.classes or 0 for folder in self._folders)
-        self._scorer = truth.scorer(true, classes or None, **options)
+        are_scans = all(format_of(path) in NIFTI for path in true)
+        self._unit = "mm" if are_scans or truth.voxel_size else "pixels"
+        figures = list(dict.fromkeys([*figures, *(SCAN_FIGURES if are_scans else ())]))
+        self._scorer = truth.scorer(true, classes or None, figures=figures, **options)
 
     def run(self) -> Comparison:
         """Score every file, or list the failures and exit."""
@@ -73,12 +82,12 @@ class Scoring:
             log.warning(as_options(f"{self._truth.root}: {doubt}"))
         names = [str(source.root) for source in self._sources]
         stems = [pair.stem for pair in self._pairs]
-        return Comparison(names, results, stems, self._truth.classes.names)
+        return Comparison(names, results, stems, self._truth.classes.names, self._unit)
 
     def find_images(self, root: Path) -> dict[Path, Path]:
-        """Return the image for each file of the first predictions."""
-        pairs = self._matches(self._sources[0], Source(root, extensions(Use.IMAGE), "image"))
-        return {pair.paths[0]: pair.paths[1] for pair in pairs}
+        """Return the image, or its first band, for each file of the first predictions."""
+        images = Source(root, extensions(Use.IMAGE), "image", has_bands=True)
+        return {pair.paths[0]: pair.paths[1] for pair in self._matches(self._sources[0], images)}
 
     def example(self, images: Mapping[Path, Path], index: int) -> Example:
         """Read one image again, to show it."""
@@ -87,13 +96,16 @@ class Scoring:
         void = self._scorer.void
         ends = (self._folders[end].read(paths[end], truth_path, truth, void) for end in (0, -1))
         masks = [truth, *ends]
-        image = None
+        image, like = None, self._truth.open(truth_path)
         try:
             if paths[0] in images:
-                image = _read_image(images[paths[0]], truth.shape)
+                image = _read_image(images[paths[0]], truth.shape, like)
         except InputError as error:
             self._batch.failures.append(describe(error))
-        return Example(image, *map(self._scorer.without_void, masks))
+        truth, before, after = map(self._scorer.without_void, masks)
+        spacing = chosen_spacing(like, self._truth.voxel_size)
+        view = View.of(truth.shape, spacing, like.scan) if truth.ndim == 3 else None
+        return Example(image, truth, before, after, view)
 
     def _matches(self, first: Source, second: Source) -> list[Pair]:
         pairs = self._batch.pair(first, second, exclude=byproducts(first.root))
@@ -136,9 +148,9 @@ def _count(
     return counts
 
 
-def _read_image(path: Path, shape: tuple[int, ...]) -> np.ndarray:
-    image = open_image(path, len(shape))
+def _read_image(path: Path, shape: tuple[int, ...], like: Raster) -> np.ndarray:
+    image = open_image(path, len(shape), like)
     with naming(path):
         if shape not in (image.shape, image.upright_shape):
             raise InputError(f"its shape is {image.shape} and its truth's {shape}; check --images")
-    return image.colors(ImageOptions(), upright=image.upright_shape == shape).values
+    return image.shown(image.colors(ImageOptions(), upright=image.upright_shape == shape))

@@ -116,7 +116,6 @@ def test_volumes_as_tiff_stacks(slices):
         ("--confidence 7", "--confidence"),
         ("--value-range 5,1", "--value-range"),
         ("--spacing 1,0,1", "--spacing"),
-        ("--spacing 1,1,1 --overlays pictures", "--overlays"),
         ("--overlays out", "--overlays"),
         ("--probabilities scores", "input folder"),
         ("--bands red", "--bands"),

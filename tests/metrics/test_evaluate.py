@@ -87,7 +87,7 @@ def test_label_map_translates_the_truth():
         ([[0, 1]], [[0, 1], [0, 1]], {}, "predictions end after 1"),
         ([0, 1], [9, 9], {"void": 9}, "labelled pixel"),
         ([], [], {}, "labelled pixel"),
-        ([0, 1], [0, 1], {"figures": ["dice"]}, "mean_iou"),
+        ([0, 1], [0, 1], {"figures": ["jaccard"]}, "mean_iou"),
         ([0, 1], [0, 1], {"trimap_widths": [0]}, "trimap_widths"),
         ([0, 1], [0, 1], {"classes": -1}, "`classes=` must be"),
         ([0, 1], [0, 1], {"mean_over": "all"}, "union"),

@@ -6,6 +6,8 @@ from .refining.refinement import refine as refine
 from .refining.result import Refinement as Refinement
 from .superpixels.segmentation import segment as segment
 from .superpixels.segmentation import segment_filter as segment_filter
+from .training import Training as Training
+from .training import train as train
 from .tuning import Tuning as Tuning
 from .tuning import tune as tune
 

@@ -58,7 +58,7 @@ def resolve(
     Parameters
     ----------
     model : str
-        A key of `MODELS`. By default the model that ``params`` names, or else ``balanced``.
+        A key of `MODELS`. By default the model that ``params`` names, or else ``learned``.
         If ``params`` names another one, the values that both models have carry over.
     params : path, mapping or Parameters
         A parameter file, or its contents.

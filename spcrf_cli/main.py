@@ -21,6 +21,7 @@ COMMANDS = {
     "refine": "Pull a network's scores onto the image's edges, and write masks.",
     "evaluate": "Score masks or scores against ground truth.",
     "tune": "Fit a model's parameters to labelled images.",
+    "train": "Fine-tune the default model on labelled images.",
     "grid": "Learn a two-class labelling from a few labelled images, with no network.",
 }
 

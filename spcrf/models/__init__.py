@@ -2,10 +2,11 @@
 
 from spcrf.models import crf_rnn, dense
 from spcrf.models.balanced import BALANCED
+from spcrf.models.learned import LEARNED
 from spcrf.models.model import Model, Values
 from spcrf.models.parameters import PARAMETERS, Parameter
 
-DEFAULT_MODEL = BALANCED.name
+DEFAULT_MODEL = LEARNED.name
 MODELS: dict[str, Model] = {}
 DEFAULTS: dict[str, Values] = {}
 
@@ -16,5 +17,5 @@ def register(model: Model, *new_parameters: Parameter) -> None:
     MODELS[model.name], DEFAULTS[model.name] = model, model.defaults
 
 
-for _model in (BALANCED, *dense.MODELS, *crf_rnn.MODELS):
+for _model in (LEARNED, BALANCED, *dense.MODELS, *crf_rnn.MODELS):
     register(_model)

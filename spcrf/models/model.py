@@ -3,13 +3,35 @@
 import abc
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
+from spcrf._shared.arrays import Shape
 from spcrf._shared.errors import InputError
 from spcrf._shared.typing import Integers
 from spcrf.models.plans import Layer, Plan
 
 Values = Mapping[str, float]
+
+
+class Survey(NamedTuple):
+    """What the scores are like.
+
+    Attributes
+    ----------
+    lead : float
+        The logits by which the best class leads, where they are surest.
+    blur : float
+        The pixels from an edge in which the lead rises to a quarter of that; 0 if no edge was seen.
+    thickness : float
+        The pixels from one edge to the next, across the thinner parts.
+    is_speckled : bool
+        Whether noise makes the best class change from pixel to pixel.
+    """
+
+    lead: float = 10.0
+    blur: float = 8.0
+    thickness: float = 30.0
+    is_speckled: bool = False
 
 
 class Facts:
@@ -23,11 +45,22 @@ class Facts:
         The class of each plane of the scores; None for all classes.
     from_network : bool
         False for label maps and activation maps, whose probabilities are only a convention.
+    is_hard, are_scribbles : bool
+        Whether the scores are a label map, and one with unlabelled pixels.
+    shape : tuple of int
+        The image's size.
     """
 
     given_layers: int | None = None
     ids: Integers | None = None
     from_network: bool = True
+    is_hard: bool = False
+    are_scribbles: bool = False
+    shape: Shape = (375, 500)
+
+    @property
+    def survey(self) -> Survey:
+        return Survey()
 
     @property
     def colorfulness(self) -> int:
@@ -58,7 +91,9 @@ class Model(abc.ABC):
     def with_weights(self, source: object) -> Self:
         """Return the model ready to plan, with what `weights=` holds. That may be None."""
         if source is not None:
-            raise InputError(f'the model {self.name} takes no `weights=`; give `model="crf-rnn"`')
+            raise InputError(
+                f"the model {self.name} takes no `weights=`; they are for learned and crf-rnn"
+            )
         return self
 
     def check_layers(self, count: int) -> None:

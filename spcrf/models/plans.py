@@ -1,19 +1,18 @@
 """A plan: plain data that says which CRF to solve. Models write plans, and backends solve them."""
 
-from __future__ import annotations
-
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from spcrf._shared.typing import Floats
+from spcrf.judge.weights import JudgeWeights
 
-if TYPE_CHECKING:
-    from spcrf._shared.colors import Colors
-    from spcrf.refining.result import Refinement
-    from spcrf.scores import Scores
+USUAL_LEAD = 12.0
+"""The logits by which the judge expects the best class to lead, where the scores are surest."""
+HARD_LEAD = 4.0
+"""The same for a hard mask."""
 
 
 class Layer(NamedTuple):
@@ -63,6 +62,21 @@ class Reweighing(NamedTuple):
     support_weight: float
 
 
+class Judging(NamedTuple):
+    """Solve the CRF on the image made `scale` times smaller, and accept only part of its result.
+
+    The logits are multiplied by `gain` and smoothed for the CRF, and multiplied by `emphasis` too
+    for the judge. That is the network or, given a `reach` in pixels, the rule of clear edges.
+    """
+
+    weights: JudgeWeights
+    gain: float
+    emphasis: float
+    smoothing: float = 0.0
+    scale: float = 1.0
+    reach: float | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Plan:
     """What to do with one image.
@@ -75,8 +89,8 @@ class Plan:
         Over the planes of the scores. A row is the label that receives.
     before : Reweighing, optional
         What to do to the scores first.
-    after : callable, optional
-        Turns the whole image's result, given its colours and scores, into the final one.
+    judging : Judging, optional
+        What to do around the CRF. Backends need not know of it.
     """
 
     terms: Sequence[Pairwise]
@@ -85,7 +99,7 @@ class Plan:
     cliques: Sequence[Potts] = ()
     matrices: Sequence[Floats] = ()
     before: Reweighing | None = None
-    after: Callable[[Refinement, Colors, Scores], Refinement] | None = None
+    judging: Judging | None = None
 
     @property
     def active_terms(self) -> list[Pairwise]:

@@ -7,17 +7,26 @@ import numpy as np
 
 from spcrf._shared.colors import Colors
 from spcrf._shared.limits import PROBABILITY_FLOOR
-from spcrf.models.model import Facts
+from spcrf.models.model import Facts, Survey
 from spcrf.scores import Scores
 
 _SAMPLE_PIXELS = 4096
 
 
 class MeasuredFacts(Facts):
-    def __init__(self, colors: Colors, scores: Scores, given_layers: int | None = None) -> None:
-        self._colors, self._scores = colors, scores
+    def __init__(
+        self, colors: Colors, scores: Scores, steps: tuple[float, ...], given_layers: int | None
+    ) -> None:
+        self._colors, self._scores, self._steps = colors, scores, steps
         self.ids, self.from_network = scores.ids, scores.from_network
-        self.given_layers = given_layers
+        self.is_hard, self.are_scribbles = scores.labels is not None, scores.are_scribbles
+        self.shape, self.given_layers = colors.shape, given_layers
+
+    @functools.cached_property
+    def survey(self) -> Survey:
+        from spcrf.judge.survey import survey  # It loads Numba.
+
+        return survey(self._scores, self.shape, self._steps)
 
     @functools.cached_property
     def colorfulness(self) -> int:

@@ -1,27 +1,31 @@
 """One image and its scores, solved whole or tile by tile."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from spcrf._shared.arrays import Window
 from spcrf._shared.colors import Colors
 from spcrf._shared.threads import in_threads
-from spcrf._shared.typing import ImageLike
+from spcrf._shared.typing import ImageLike, Integers
 from spcrf.backends import BACKENDS
 from spcrf.backends.backend import Backend, Solution
-from spcrf.backends.scene import Scene
-from spcrf.models.plans import Layer, Plan
+from spcrf.models.plans import Judging, Plan
 from spcrf.parameters import Parameters
 from spcrf.refining.facts import MeasuredFacts
-from spcrf.refining.layers import make_layers
+from spcrf.refining.layout import Layout
 from spcrf.refining.repeat import Repeat
 from spcrf.refining.result import Canvas, Refinement
 from spcrf.refining.setup import Setup
-from spcrf.refining.tiling import Tile, plan_tiles, tile_pixels
+from spcrf.refining.tiling import Tile
 from spcrf.scores import Scores
+
+if TYPE_CHECKING:
+    from spcrf.judge.judging import Question
+    from spcrf.refining.judged import JudgedCrf
 
 # With more marginals than this, a tiled image computes them again if they are asked for.
 _KEPT_MARGINALS = 2**24
@@ -44,16 +48,15 @@ class Problem:
         threads: int = 1,
         often: bool = False,
     ) -> None:
-        self.scores = scores.within(colors.valid)
-        colors = replace(colors, valid=scores.coverage(colors.shape, colors.valid))
-        self.scene = Scene(colors, steps)
+        self._scores, self._steps = scores.within(colors.valid), steps
+        self._colors = colors = replace(colors, valid=scores.coverage(colors.shape, colors.valid))
         self._setup, self._segments, self._threads, self._often = setup, segments, threads, often
         given_layers = None if segments is None else len(segments)
-        self._facts = MeasuredFacts(colors, self.scores, given_layers)
+        self._facts = MeasuredFacts(colors, self._scores, steps, given_layers)
         self._canvas = Canvas(colors.shape, colors.valid, scores.ids, scores.classes)
-        self._box = _valid_box(colors)
-        self._layers: Sequence[Layer] | None = None
+        self._layout = Layout(colors, steps, segments)
         self._whole: Backend | None = None
+        self._judged: JudgedCrf | None = None
 
     def solve(
         self, parameters: Parameters | None = None, out: np.ndarray | None = None
@@ -61,17 +64,41 @@ class Problem:
         """Refine with the setup's parameters or others. (C, *shape) `out` gets the marginals."""
         setup = replace(self._setup, parameters=parameters or self._setup.parameters)
         plan = setup.plan(self._facts)
-        result = self.infer(plan, out)
-        return plan.after(result, self.scene.colors, self.scores) if plan.after else result
+        if plan.judging:
+            return self._judged_by(plan.judging).solve(plan, self._canvas, out)
+        return self._infer(plan, out)
 
-    def infer(self, plan: Plan, out: np.ndarray | None = None) -> Refinement:
-        """Solve a plan's CRF, without its step `after`."""
-        if plan.layers != self._layers:
-            colors, steps = self.scene.colors, self.scene.steps
-            layers = make_layers(plan.layers, self._segments, colors, steps, self._threads)
-            self.scene, self._layers = replace(self.scene, layers=layers), plan.layers
-            self.release()
-        canvas, tiles = self._canvas, self._tiles(plan)
+    def examples(self, truth: Integers) -> Iterator[tuple["Question", Integers]]:
+        """Yield what the model asks its network, with the answers that these labels give."""
+        plan = self._setup.plan(self._facts)
+        if plan.judging:
+            yield from self._judged_by(plan.judging).examples(plan, truth)
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that stays after `release`."""
+        layouts = self._layout.nbytes + (self._judged.layout.nbytes if self._judged else 0)
+        return layouts + getattr(self._scores.source.array, "nbytes", 0)
+
+    def release(self) -> None:
+        """Free what the backend has built, and keep the segments."""
+        self._whole = None
+        if self._judged:
+            self._judged.release()
+
+    def _judged_by(self, judging: Judging) -> "JudgedCrf":
+        from spcrf.refining.judged import JudgedCrf  # It loads Numba, SciPy and scikit-image.
+
+        if self._judged is None or self._judged.judging != judging:
+            inputs = self._colors, self._scores, self._steps, self._segments
+            backend = functools.partial(BACKENDS[self._setup.engine], often=self._often)
+            self._judged = JudgedCrf(judging, *inputs, backend, self._threads)
+        return self._judged
+
+    def _infer(self, plan: Plan, out: np.ndarray | None) -> Refinement:
+        if self._layout.segment(plan, self._threads):
+            self._whole = None
+        canvas, tiles = self._canvas, self._layout.tiles(plan, self._scores)
         labels = canvas.blank_labels()
         if out is not None:
             canvas.clear(out)
@@ -94,42 +121,14 @@ class Problem:
         if keeps_marginals:
             detachers = [each.detach for _, each in kept if hasattr(each, "detach")]
             return result(functools.partial(canvas.assemble, kept), detachers)
-        inputs = self.scene.colors.values, self.scores.source.array
-        repeat = Repeat(functools.partial(self.infer, plan), inputs, canvas, labels)
+        inputs = self._colors.values, self._scores.source.array
+        repeat = Repeat(functools.partial(self._infer, plan), inputs, canvas, labels)
         return result(repeat.probabilities, [repeat.detach])
 
-    @property
-    def nbytes(self) -> int:
-        """The memory that stays after `release`."""
-        inputs = self.scene.colors.values, self.scores.source.array, *(self._segments or ())
-        return sum(getattr(array, "nbytes", 0) for array in (*inputs, *self.scene.layers))
-
-    def release(self) -> None:
-        """Free what the backend has built, and keep the segments."""
-        self._whole = None
-
-    def _tiles(self, plan: Plan) -> list[Tile]:
-        if not self._box:
-            return []
-        widest = max((term.kernel.sigma for term in plan.active_terms), default=1)
-        bands = self.scene.colors.values.shape[-1]
-        limit = tile_pixels(len(self._box), len(self.scores.ids), bands, self.scores.are_scribbles)
-        return plan_tiles(self._box, limit, [widest / step for step in self.scene.steps])
-
     def _backend(self, window: Window) -> Backend:
-        origin = tuple(part.start - box.start for part, box in zip(window, self._box, strict=True))
-        make, whole = BACKENDS[self._setup.engine], (self.scores, self.scene.colors.shape)
-        if window != self._box:
-            return make(self.scene.crop(window, origin), *whole, window)
+        make, whole = BACKENDS[self._setup.engine], (self._scores, self._colors.shape)
+        if window != self._layout.box:
+            return make(self._layout.crop(window), *whole, window)
         if self._whole is None:
-            self._whole = make(self.scene.crop(window, origin), *whole, window, self._often)
+            self._whole = make(self._layout.crop(window), *whole, window, self._often)
         return self._whole
-
-
-def _valid_box(colors: Colors) -> Window:
-    """Return the smallest window that holds every valid pixel; empty if there are none."""
-    if colors.valid is None:
-        return tuple(slice(0, side) for side in colors.shape)
-    axes = range(colors.valid.ndim)
-    used = [np.flatnonzero(colors.valid.any(axis=tuple(set(axes) - {axis}))) for axis in axes]
-    return tuple(slice(int(along[0]), int(along[-1]) + 1) for along in used if len(along))

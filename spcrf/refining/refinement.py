@@ -11,6 +11,7 @@ from spcrf._shared.errors import InputError
 from spcrf._shared.threads import as_threads
 from spcrf._shared.typing import ImageLike, ScoresLike, ValueRange
 from spcrf.backends import DEFAULT_BACKEND
+from spcrf.judge.weights import JudgeWeights
 from spcrf.parameters import ParameterSource
 from spcrf.refining.problem import Problem
 from spcrf.refining.result import Refinement
@@ -26,7 +27,7 @@ def refine(
     model: str | None = None,
     segments: Sequence[ImageLike] | ImageLike | None = None,
     params: ParameterSource | None = None,
-    weights: WeightSource | None = None,
+    weights: JudgeWeights | WeightSource | None = None,
     engine: str = DEFAULT_BACKEND,
     threads: int = 1,
     out: np.ndarray | None = None,
@@ -54,13 +55,13 @@ def refine(
         Logits or probabilities at any resolution, with or without a batch axis of one. Also one
         foreground channel, a label map, or a dictionary of class activation maps.
     model : str
-        ``balanced`` unless `params` names another of `spcrf.parameters.MODELS`.
+        ``learned`` unless `params` names another of `spcrf.parameters.MODELS`.
     segments : list of arrays, optional
         Maps of segment ids or segment-filtered images, in place of the model's own layers.
     params : path or mapping, optional
         A parameter file, such as `spcrf.tune` writes.
     weights : path or mapping, optional
-        The matrices of the CRF-RNN models.
+        What `spcrf.train` made, or the matrices of the CRF-RNN models.
     engine : {"numba", "pydensecrf"}
     threads : int
         Cores for superpixel layers and the tiles of a large image. The result is the same.

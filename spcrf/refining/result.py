@@ -82,9 +82,9 @@ class Canvas:
         where = self.valid is None or self.valid[tile.core]
         np.copyto(labels[tile.core], found, "unsafe", where)
 
-    def clear(self, probabilities: np.ndarray) -> None:
-        """Zero a caller's array, if tiles will not cover all of it."""
-        if self.valid is not None or not self._has_every_class:
+    def clear(self, probabilities: np.ndarray, always: bool = False) -> None:
+        """Zero a caller's array: `always`, or if tiles will not cover all of it."""
+        if always or self.valid is not None or not self._has_every_class:
             for plane in probabilities:
                 for rows in row_slabs(plane):
                     plane[rows] = 0

@@ -48,6 +48,13 @@ class Scores:
     placements: Placements | None = None
     shows: Decision = Decision()  # noqa: RUF009
 
+    @classmethod
+    def of_logits(cls, logits: Floats) -> "Scores":
+        """Take the library's own (K, *shape) logits, which have a cell for each pixel."""
+        count, *shape = logits.shape
+        extent = tuple((0, side) for side in shape)
+        return cls(ClassesFirst.of(logits), "logits", np.arange(count), count, extent=extent)
+
     @property
     def class_axis(self) -> str | None:
         """Where the stored array has its classes: "first", "last", or None if it has one plane."""

@@ -14,13 +14,15 @@ from spcrf.metrics.evaluation import Void
 from spcrf.metrics.label_maps import LabelMapSource
 from spcrf.metrics.labels import as_labels
 from spcrf.parameters import ParameterSource
-from spcrf.refining import set_up
+from spcrf.refining import Setup, set_up
 from spcrf.scores import Decision, ScoreOptions, Scores, as_scores, decide, read_scores
+from spcrf.tuning.labelled import Labelled, check_sample, common_classes
 from spcrf.tuning.trials import Sample
-from spcrf.tuning.tuner import DEFAULT_BUDGET, Tuner, Tuning, check_sample, common_classes
+from spcrf.tuning.tuner import DEFAULT_BUDGET, Tuner, Tuning
 from spcrf.weights import WeightSource
 
 T = TypeVar("T")
+Reading = tuple[tuple[float, ...], dict[str, Any], ScoreOptions]  # spacing, colours and scores
 
 
 def tune(
@@ -60,7 +62,7 @@ def tune(
         As for `evaluate`.
     segments : a list of layers for each image, optional
     weights : path or mapping, optional
-        The matrices of the CRF-RNN models, which stay as they are.
+        The trained weights of `learned` or the CRF-RNN models, which stay as they are.
     threads : int
         How many images to work on at once. The result is the same.
     progress : callable, optional
@@ -74,16 +76,36 @@ def tune(
         Its ``parameters`` go to ``refine(params=...)``. They are the starting ones unless others
         were better, beyond chance, on the held-out images.
     """
+    threads, reading = as_threads(threads), take_reading(options)
+    setup = set_up(model, params, weights, **options)
+    tuner = Tuner(setup, metric, budget, fixed, mean_over)
+    scoring = {"void": void, "classes": classes, "label_map": label_map, "figures": [metric]}
+    labelled = from_arrays(setup, images, scores, truths, segments, reading, scoring)
+    return tuner.run(labelled, threads, progress)
+
+
+def take_reading(options: dict[str, Any]) -> Reading:
+    """Take `refine`'s keywords for reading images and scores out of some options."""
 
     def take(*names: str) -> dict[str, Any]:
         return {name: options.pop(name) for name in names if name in options}
 
-    steps = relative_steps(options.pop("spacing", None))
-    color_options = take("value_range", "bands", "nodata")
     score_options = ScoreOptions(**take(*(f.name for f in dataclasses.fields(ScoreOptions))))
-    threads = as_threads(threads)
-    setup = set_up(model, params, weights, **options)
-    tuner = Tuner(setup, metric, budget, fixed, mean_over)
+    steps = relative_steps(options.pop("spacing", None))
+    return steps, take("value_range", "bands", "nodata"), score_options
+
+
+def from_arrays(
+    setup: Setup,
+    images: Sequence[ImageLike],
+    scores: Sequence[ScoresLike],
+    truths: Sequence[ImageLike],
+    segments: Sequence[Sequence[ImageLike]] | None,
+    reading: Reading,
+    scoring: dict[str, Any],
+) -> Labelled:
+    """Check a caller's labelled images. `scoring` is the keywords of `make_scorer`."""
+    steps, color_options, score_options = reading
     lengths = [len(each) for each in (images, scores, truths, segments) if each is not None]
     if len(set(lengths)) > 1:
         raise InputError(f"there must be as many scores and truths as images, not {lengths}")
@@ -117,13 +139,8 @@ def tune(
     decision = decide(read, range(len(images)), lambda index, _: colors_of(index).values)
     # Every image is read once now, so that none can fail an hour into the search.
     shown = common_classes(for_each(lambda index: check_sample(load(index), setup)))
-    scorer = make_scorer(
-        for_each(lambda index: as_labels(truths[index])),
-        void=void,
-        classes=classes or shown,
-        label_map=label_map,
-        figures=[metric],
-    )
+    scoring = scoring | {"classes": scoring["classes"] or shown}
+    scorer = make_scorer(for_each(lambda index: as_labels(truths[index])), **scoring)
     for _ in for_each(lambda index: scorer.prepare(truths[index])):
         pass
-    return tuner.run(load, len(images), scorer, threads, progress)
+    return Labelled(load, len(images), scorer)

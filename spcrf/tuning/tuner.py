@@ -1,27 +1,22 @@
 """Search on one half of the images, and let the other half decide."""
 
-import math
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
-from spcrf._shared.arrays import size_text, slabs
 from spcrf._shared.checks import as_number, check_name
 from spcrf._shared.errors import InputError
-from spcrf._shared.threads import in_threads
 from spcrf._shared.typing import FilePath
-from spcrf.metrics import FIGURES, Counts, Difference, Evaluation, Scorer, compare
+from spcrf.metrics import FIGURES, Difference, Evaluation, compare
 from spcrf.metrics.figures import MEAN_RULES, find_figure
 from spcrf.parameters import Parameters
-from spcrf.refining import Setup, unrefined_labels
+from spcrf.refining import Setup
+from spcrf.tuning.labelled import Labelled
 from spcrf.tuning.search import Search
-from spcrf.tuning.trials import Sample, Trials
+from spcrf.tuning.trials import Trials
 
 DEFAULT_BUDGET = 100
 MAX_BUDGET = 100_000
-MIN_IMAGES = 4
 
 
 @dataclass(frozen=True)
@@ -102,38 +97,14 @@ class Tuner:
         return self.budget * (images - images // 2) + 3 * (images // 2)
 
     def run(
-        self,
-        load: Callable[[int], Sample],
-        images: int,
-        scorer: Scorer,
-        jobs: int = 1,
-        progress: Callable[[], object] = lambda: None,
-        names: Sequence[object] = (),
+        self, labelled: Labelled, jobs: int = 1, progress: Callable[[], object] = lambda: None
     ) -> Tuning:
-        """Tune on the samples that `load` gives by number, whose truths have these `names`."""
-        if images < MIN_IMAGES:
-            raise InputError(
-                f"tuning holds half of the images out, so it needs at least {MIN_IMAGES}, "
-                f"not {images}; label more, ideally 50"
-            )
-
-        def count_network(index: int) -> Counts:
-            colors, scores, truth, *_ = load(index)
-            return scorer.count(
-                unrefined_labels(scores, colors.shape, colors.valid), scorer.prepare(truth)
-            )
-
-        Evaluation(scorer, in_threads(count_network, range(images), jobs)).check(names)
-        order = np.random.default_rng(0).permutation(images).tolist()
-        held_out, searched = sorted(order[: images // 2]), sorted(order[images // 2 :])
-        trials = Trials(self.setup, load, scorer, jobs, on_trial=progress)
+        """Tune, on `jobs` images at a time."""
+        held_out, searched = labelled.split(held_out_share=1 / 2, jobs=jobs)
+        trials = Trials(self.setup, labelled.load, labelled.scorer, jobs, on_trial=progress)
 
         def evaluate(candidates: Sequence[Parameters], indices: list[int]) -> list[Evaluation]:
-            counts = trials.run(candidates, indices)
-            results = [Evaluation(scorer, each, self.mean_over) for each in counts]
-            if np.isnan(results[0][self.metric]):
-                raise InputError(f"{self.metric} is undefined on these masks; change `metric=`")
-            return results
+            return labelled.pool(trials.run(candidates, indices), self.metric, self.mean_over)
 
         def measure(candidates: Sequence[Parameters]) -> list[float]:
             return [result[self.metric] for result in evaluate(candidates, searched)]
@@ -154,24 +125,3 @@ class Tuner:
             tuple(held_out),
             search.trials,
         )
-
-
-def check_sample(sample: Sample, setup: Setup) -> int | None:
-    """Refuse a sample that would fail. Return the number of classes, if the scores show it."""
-    if sample.truth.shape != sample.colors.shape:
-        raise InputError(
-            f"the truth is {size_text(sample.truth.shape)} but the image is "
-            f"{size_text(sample.colors.shape)}; give masks of the images' own size"
-        )
-    scores = sample.scores.within(sample.colors.valid)
-    for rows in slabs(scores.shape[1], math.prod(scores.shape) // scores.shape[1]):
-        scores[:, rows, *[slice(None)] * (len(scores.shape) - 2)]  # Reading checks the values.
-    layers = None if sample.segments is None else len(sample.segments)
-    setup.check(sample.colors.shape, scores.classes, layers)
-    return scores.classes if scores.from_network else None
-
-
-def common_classes(counts: Iterable[int | None]) -> int | None:
-    """Return the number of classes that every image shows, if they agree."""
-    distinct = set(counts)
-    return distinct.pop() if len(distinct) == 1 else None

@@ -263,7 +263,7 @@ with_model_options = stack(
         multiple=True,
         help="A layer from `spcrf segment`. Repeatable.  [default: the model's own]",
     ),
-    click.option("--weights", type=INPUT_FILE, help="The matrices of the CRF-RNN models."),
+    click.option("--weights", type=INPUT_FILE, help="From `spcrf train`, or CRF-RNN's matrices."),
     *map(_parameter_option, PARAMETERS),
 )
 

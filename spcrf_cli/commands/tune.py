@@ -1,27 +1,22 @@
 """`spcrf tune`: labelled images to a parameter file."""
 
 import logging
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import click
 
-from spcrf._shared.arrays import relative_steps
 from spcrf.metrics import FIGURES
-from spcrf.refining import Setup, peak_bytes, set_up
-from spcrf.tuning import DEFAULT_BUDGET, Sample, Tuner
-from spcrf.tuning.trials import KEPT_BYTES
-from spcrf.tuning.tuner import check_sample, common_classes
+from spcrf.refining import set_up
+from spcrf.tuning import DEFAULT_BUDGET, Tuner
 from spcrf_cli.commands import options
 from spcrf_cli.datasets.images import ImageOptions
-from spcrf_cli.datasets.inputs import LAYER, Reader, sources
-from spcrf_cli.datasets.pairing import Pair
+from spcrf_cli.datasets.inputs import sources
 from spcrf_cli.datasets.scores import ScoreFileOptions
 from spcrf_cli.datasets.truth import TruthFolder
 from spcrf_cli.report.tables import tuning_as_text
-from spcrf_cli.running import memory
 from spcrf_cli.running.batch import Batch
+from spcrf_cli.running.labelled import read_labelled
 from spcrf_cli.running.outputs import Output
 
 log = logging.getLogger("spcrf")
@@ -81,58 +76,14 @@ def tune(
     tuner = Tuner(setup, metric, budget, names, truth.mean_over)
     Output.at(output).check(overwrite=batch.overwrite)
 
-    # Every file is read once now, so that none can fail an hour into the search.
-    pairs = batch.pair(*sources(images, scores, segments), truth.source)
-    loader = _Loader(
-        Reader(image_options, score_options.with_colors(truth.classes.colors)).decided(pairs),
-        truth,
-        setup,
+    inputs = sources(images, scores, segments)
+    labelled, jobs = read_labelled(
+        batch, inputs, truth, image_options, score_options, setup, metric
     )
-    facts = [fact for _, fact in batch.map(loader.check, pairs)]
-    batch.check()
-    classes = common_classes(count for count, _ in facts)
-    truths = [pair[truth.source.role] for pair in pairs]
-    scorer = truth.scorer(truths, classes, figures=[metric])
-    for _ in batch.map(lambda pair: bool(truth.prepare(pair[truth.source.role], scorer)), pairs):
-        pass
-    batch.check()
-
-    room = (memory.budget() - KEPT_BYTES) // max(size for _, size in facts)
-    jobs = int(max(1, min(batch.cores, room)))
-    log.info(f"Tuning {setup.model.name} on {len(pairs)} images, with up to {budget} trials")
-    with batch.progress(tuner.most_solutions(len(pairs)), "image") as bar:
+    log.info(f"Tuning {setup.model.name} on {labelled.images} images, with up to {budget} trials")
+    with batch.progress(tuner.most_solutions(labelled.images), "image") as bar:
         progress = bar.update if bar else lambda: None
-        result = tuner.run(
-            lambda i: loader.load(pairs[i]), len(pairs), scorer, jobs, progress, truths
-        )
+        result = tuner.run(labelled, jobs, progress)
     click.echo(tuning_as_text(result))
     Output.at(output).write(result.to_toml().encode(), overwrite=batch.overwrite)
     log.info(f"Wrote {output}")
-
-
-@dataclass(frozen=True)
-class _Loader:
-    """Reads pairs of scores, an image, any layers, and the truth."""
-
-    reader: Reader
-    truth: TruthFolder
-    setup: Setup
-
-    def load(self, pair: Pair) -> Sample:
-        inputs = self.reader.open(pair)
-        return Sample(
-            inputs.colors(),
-            inputs.scores,
-            self.truth.read(pair[self.truth.source.role]),
-            relative_steps(inputs.options.spacing),
-            [inputs.layer(path) for path in pair.all(LAYER)] or None,
-        )
-
-    def check(self, pair: Pair) -> tuple[int | None, int]:
-        """Return the number of classes, if the scores show it, and the memory for a trial."""
-        sample = self.load(pair)
-        scores = sample.scores
-        shape, bands = sample.colors.shape, sample.colors.values.shape[-1]
-        size = peak_bytes(shape, len(scores.ids), bands, scribbles=scores.are_scribbles)
-        # Lattices and first messages are kept from one trial to the next.
-        return check_sample(sample, self.setup), 2 * size

@@ -14,6 +14,7 @@ from spcrf.metrics import FIGURES, Difference, Evaluation
 from spcrf_cli.report.comparison import Comparison
 
 if TYPE_CHECKING:
+    from spcrf.training import Training
     from spcrf.tuning import Tuning
 
 JSON_FORMAT = 1
@@ -128,14 +129,7 @@ def as_csv(comparison: Comparison) -> bytes:
 def tuning_as_text(tuning: "Tuning") -> str:
     start, best = tuning.start, tuning.best
     values = [[name, f"{start[name]:g}", f"{best[name]:g}"] for name in start.values]
-    scores = [
-        [f"On {len(tuning.held_out)} held-out images", FIGURES[tuning.metric].title],
-        ["network", number(tuning.network_score)],
-        ["start", number(tuning.start_score)],
-        [f"best of {len(tuning.trials)} trials", number(tuning.best_score)],
-        ["  change", number(tuning.difference.change, "+")],
-        ["  95% interval", interval(tuning.difference)],
-    ]
+    scores = _held_out_rows(tuning, f"best of {len(tuning.trials)} trials", tuning.best_score)
     verdict = "Keeping the start: nothing beat it by more than chance."
     if tuning.improved:
         verdict = "Taking the best trial: it beats the start by more than chance."
@@ -143,6 +137,24 @@ def tuning_as_text(tuning: "Tuning") -> str:
         verdict += " On these images the network scores higher without a CRF."
     header = [start.model, "start", "best"]
     return "\n\n".join([_aligned([header, *values]), _aligned(scores), verdict])
+
+
+def training_as_text(training: "Training") -> str:
+    verdict = "Keeping the starting weights: the new ones did not beat them."
+    if training.improved:
+        verdict = "Taking the new weights: they beat the start, in all and on most images."
+    return f"{_aligned(_held_out_rows(training, 'trained', training.trained_score))}\n\n{verdict}"
+
+
+def _held_out_rows(result: "Tuning | Training", name: str, score: float) -> list[list[str]]:
+    return [
+        [f"On {len(result.held_out)} held-out images", FIGURES[result.metric].title],
+        ["network", number(result.network_score)],
+        ["start", number(result.start_score)],
+        [name, number(score)],
+        ["  change", number(result.difference.change, "+")],
+        ["  95% interval", interval(result.difference)],
+    ]
 
 
 def _inert(text: str) -> str:

@@ -1,0 +1,1 @@
+"""How the shipped weights of the model `learned` are made: ``make weights DATA=folder``."""

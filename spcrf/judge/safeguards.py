@@ -1,0 +1,36 @@
+"""Rules that hold whatever the CRF and the network say."""
+
+import numpy as np
+from skimage import measure
+
+from spcrf._shared.typing import Bools, Integers
+from spcrf.judge.ranking import Ranking
+
+SURE_LEAD = 3.0
+"""A pixel is sure from this lead on, once the scores are as bold as is usual."""
+
+_LEAST_SURVIVING = 1 / 3
+# So many objects of a few pixels, for each pixel of the image, are a classifier's noise.
+_SPECK_PIXELS, _SPECKS_OF_NOISE = 4, 0.003
+_OWN_ERROR = 0.25  # In pixels. The network moves even a perfect mask's edges by about this much.
+
+
+def keep_objects(verdict: Ranking, given: Ranking, sure: Bools) -> None:
+    """Put back each connected object of which the verdict takes most of the `sure` pixels."""
+    lost = sure & (verdict.first != given.first)
+    if not lost.any():
+        return
+    objects = measure.label(given.first, background=-1)
+    sizes = np.bincount(objects[sure], minlength=objects.max() + 1)
+    is_erased = np.bincount(objects[lost], minlength=len(sizes)) > (1 - _LEAST_SURVIVING) * sizes
+    is_speck = (sizes > 0) & (sizes <= _SPECK_PIXELS)
+    if is_speck.sum() > max(_SPECKS_OF_NOISE * objects.size, 20):
+        is_erased &= ~is_speck
+    if is_erased.any():
+        verdict.paste(given, where=is_erased[objects])
+
+
+def finds_fault(verdict: Integers, given: Integers) -> bool:
+    """Tell whether these labels move the given ones' edges by more than the network's own error."""
+    edges = sum(np.count_nonzero(np.diff(given, axis=axis)) for axis in range(given.ndim))
+    return np.count_nonzero(verdict != given) > _OWN_ERROR * edges

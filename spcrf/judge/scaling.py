@@ -1,0 +1,67 @@
+"""An image and its scores at a smaller size."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from spcrf._shared.arrays import Shape, Window, slabs
+from spcrf._shared.colors import Colors
+from spcrf._shared.typing import Floats, Integers, Sliceable
+from spcrf.scores.settled import nearest_cells
+
+_READ_ELEMENTS = 2**23
+
+
+def pyramid(shape: Shape, scale: float) -> list[Shape]:
+    """Return the sizes from `scale` times smaller up to `shape`, in steps of about two."""
+    steps = math.ceil(math.log2(scale) - 0.3) if scale > 1 else 0
+    factors = np.geomspace(scale, 1, steps + 1) if steps else [1]
+    return [tuple(max(round(side / factor), 1) for side in shape) for factor in factors]
+
+
+def nearest(source: int, target: int, span: slice = slice(None)) -> Integers:
+    """Return the cell of an axis that lies under each of a span of its pixels, once resized."""
+    return nearest_cells(target, (0, source))[span]
+
+
+def resample(array: np.ndarray, shape: Shape, window: Window | None = None) -> np.ndarray:
+    """Return a window of an array whose leading axes are resized, without blending values."""
+    spans = window or [slice(None)] * len(shape)
+    for axis, cells in enumerate(map(nearest, array.shape, shape, spans)):
+        array = array.take(cells, axis)
+    return array
+
+
+def shrink(colors: Colors, shape: Shape) -> Colors:
+    """Return a flat image at a smaller size. Pixels that a gap in the data touches have none."""
+    if shape == colors.shape:
+        return colors
+
+    def resized(plane: np.ndarray, how: Image.Resampling) -> np.ndarray:
+        return np.asarray(Image.fromarray(plane).resize((shape[1], shape[0]), how))
+
+    bands = [resized(band, Image.Resampling.BICUBIC) for band in np.moveaxis(colors.values, -1, 0)]
+    if colors.valid is None:
+        return Colors(np.stack(bands, axis=-1))
+    has_data = resized(colors.valid * np.uint8(255), Image.Resampling.BILINEAR) == 255
+    return Colors(np.stack(bands, axis=-1) * has_data[..., None], has_data)
+
+
+@dataclass(frozen=True)
+class Thinned:
+    """(K, *size) scores on a coarser grid of this `shape`, read in bounded memory."""
+
+    scores: Sliceable
+    shape: Shape
+
+    def __getitem__(self, index: Window) -> Floats:
+        rows, columns = map(nearest, self.scores.shape[1:], self.shape[1:], index[1:])
+        span = slice(columns[0], columns[-1] + 1)
+        row_size = math.prod(self.scores.shape) // self.shape[1]
+        pieces = []
+        for some in (rows[part] for part in slabs(len(rows), row_size, _READ_ELEMENTS)):
+            piece = self.scores[:, some[0] : some[-1] + 1, span]
+            pieces.append(piece.take(some - some[0], 1).take(columns - span.start, 2))
+        return np.concatenate(pieces, axis=1)

@@ -19,12 +19,12 @@ class Setting(NamedTuple):
 
 
 SETTINGS = {
-    "spatial_radius": Setting(int, 1, 100, "Radius of the mean-shift window, in pixels."),
-    "color_radius": Setting(float, 0.01, 1000, "Its radius in colour; larger is coarser."),
+    "spatial_radius": Setting(int, 1, 100, "How far a pixel looks for like ones, in pixels."),
+    "color_radius": Setting(float, 0.01, 1000, "How far colours may differ; larger is coarser."),
     "min_size": Setting(int, 1, math.inf, "Smaller segments join a neighbour."),
     "count": Setting(int, 1, math.inf, "How many segments to aim for."),
     "compactness": Setting(float, 0.01, 1000, "Larger gives squarer segments."),
-    "scale": Setting(float, 0.01, 1e6, "Felzenszwalb's k; larger is coarser."),
+    "scale": Setting(float, 0.01, 1e6, "Larger gives larger segments."),
     "sigma": Setting(float, 0, 100, "Width of the smoothing done first, in pixels."),
 }
 

@@ -11,6 +11,7 @@ import click
 from spcrf.metrics import BASIC_FIGURES, SCAN_FIGURES
 from spcrf.metrics.measures import DEFAULT_TOLERANCE
 from spcrf_cli.commands import options
+from spcrf_cli.commands.help import Command, Section
 from spcrf_cli.datasets.scores import ScoreFileOptions
 from spcrf_cli.datasets.truth import TruthFolder
 from spcrf_cli.report import tables
@@ -24,32 +25,36 @@ log = logging.getLogger("spcrf")
 BOUNDARY_FIGURES = "boundary_iou", "boundary_f"
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("predictions", nargs=-1, required=True, type=options.INPUT)
 @options.with_truth
-@options.spacing_option("A voxel's size in millimetres.")
-@click.option("--per-class", is_flag=True, help="Also give the figures of each class.")
-@click.option("--boundary", is_flag=True, help="Also give Boundary IoU and boundary F-score.")
-@click.option(
-    "--surface", is_flag=True, help="Also give Dice, HD95 and surface Dice.  [default: for scans]"
-)
-@click.option(
-    "--tolerance",
-    type=click.FloatRange(min=0),
-    metavar="MM",
-    help=f"How far surfaces may lie apart for surface Dice.  [default: {DEFAULT_TOLERANCE:g}]",
-)
-@click.option("--intervals", is_flag=True, help="Give a 95% interval for each change.")
-@click.option(
-    "--trimap-widths",
-    type=options.integers,
-    metavar="W,W,...",
-    help="Also give trimap IoU at these widths, besides 5.",
-)
-@click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table.")
-@click.option("--csv", type=options.OUTPUT_FILE, help="Write each image's figures here.")
 @click.option("--html", type=options.OUTPUT_FILE, help="Write a report to look at here.")
 @click.option("--images", type=options.INPUT, help="The images, for the report's pictures.")
+@click.option("--per-class", is_flag=True, help="Also give the figures of each class.")
+@click.option("--csv", type=options.OUTPUT_FILE, help="Write each image's figures here.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table.")
+@Section.FIGURES.of(
+    click.option("--intervals", is_flag=True, help="A 95% interval for each change."),
+    click.option("--boundary", is_flag=True, help="Boundary IoU and boundary F-score."),
+    click.option(
+        "--trimap-widths",
+        type=options.integers,
+        metavar="W,W,...",
+        help="IoU within this many pixels of the true boundaries, besides 5.",
+    ),
+    click.option(
+        "--surface",
+        is_flag=True,
+        help="Dice, 95th-percentile Hausdorff distance and surface Dice.  [default: for scans]",
+    ),
+    click.option(
+        "--tolerance",
+        type=click.FloatRange(min=0),
+        metavar="MM",
+        help=f"How far surfaces may lie apart for surface Dice.  [default: {DEFAULT_TOLERANCE:g}]",
+    ),
+    options.spacing_option("A voxel's size in millimetres."),
+)
 @options.with_score_options
 @options.batch_options
 def evaluate(

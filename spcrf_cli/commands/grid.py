@@ -18,6 +18,7 @@ from spcrf.grid.storage import read_model, to_toml
 from spcrf_cli.commands import options
 from spcrf_cli.commands.grid_demo import demo
 from spcrf_cli.commands.grid_jobs import predict_one, read_examples
+from spcrf_cli.commands.help import Command, Section
 from spcrf_cli.datasets.classes import read_classes
 from spcrf_cli.datasets.features import FeatureOptions
 from spcrf_cli.datasets.pairing import Source
@@ -30,12 +31,13 @@ log = logging.getLogger("spcrf")
 _with_feature_options = options.gather(
     "feature_options",
     FeatureOptions,
+    Section.IMAGES,
     click.option(
         "--channel-axis",
         type=click.Choice(["first", "last"]),
         help="Where arrays have their channels.  [default: from the sizes]",
     ),
-    options.nodata_and_exif_options,
+    *options.NODATA_AND_EXIF,
 )
 
 
@@ -49,34 +51,56 @@ def grid() -> None:
     """
 
 
-@grid.command(short_help="Train a model on images or arrays and their masks.")
+@grid.command(cls=Command, short_help="Train a model on images or arrays and their masks.")
 @click.argument("features", type=options.INPUT)
 @click.option("--truth", type=options.INPUT, required=True, help="Masks: 0/1, 0/255 or -1/+1.")
 @click.option("-o", "--output", type=options.OUTPUT_FILE, required=True, help="The model file.")
-@click.option("--void", type=int, help="The value of unlabelled pixels.  [default: 255 beside 0/1]")
-@click.option("--classes", type=options.INPUT_FILE, help="The two classes' colours, for RGB masks.")
-@click.option(
-    "--scales",
-    default=",".join(f"{scale:g}" for scale in KumarHebert.scales),
-    type=lambda text: () if text == "none" else options.numbers(float, text),
-    metavar="S,...|none",
-    show_default=True,
-    help="Add each channel's local means at these sigmas, in pixels.",
+@Section.TRUTH.of(
+    click.option(
+        "--void", type=int, help="The value of unlabelled pixels.  [default: 255 beside 0/1]"
+    ),
+    click.option(
+        "--classes", type=options.INPUT_FILE, help="The two classes' colours, for RGB masks."
+    ),
 )
-@click.option("--quadratic-nodes", is_flag=True, help="Add products of a pixel's features.")
-@click.option("--quadratic-edges", is_flag=True, help="Add products of an edge's features.")
-@click.option("--normalized", is_flag=True, help="Scale features to unit length, as CRF2D does.")
-@click.option("--inference", type=click.Choice(INFERENCE), default="bp", show_default=True)
-@click.option(
-    "--objective",
-    type=click.Choice(LOSSES),
-    help="The likelihood to maximise.  [default: marginal; for smd, conditional]",
+@Section.SETTINGS.of(
+    click.option(
+        "--scales",
+        default=",".join(f"{scale:g}" for scale in KumarHebert.scales),
+        type=lambda text: () if text == "none" else options.numbers(float, text),
+        metavar="S,...|none",
+        show_default=True,
+        help="Also look at each channel blurred by these widths, in pixels.",
+    ),
+    click.option("--quadratic-nodes", is_flag=True, help="Add products of a pixel's features."),
+    click.option("--quadratic-edges", is_flag=True, help="Add products of an edge's features."),
+    click.option(
+        "--normalized", is_flag=True, help="Scale features to unit length, as CRF2D does."
+    ),
+    click.option(
+        "--inference",
+        type=click.Choice(INFERENCE),
+        default="bp",
+        show_default=True,
+        help="How to find the labels.",
+    ),
+    click.option(
+        "--objective",
+        type=click.Choice(LOSSES),
+        help="What training maximises.  [default: marginal; for smd, conditional]",
+    ),
+    click.option("--l2", default=GridCRF.l2, show_default=True, help="Penalty on large weights."),
+    click.option(
+        "--optimizer",
+        type=click.Choice(OPTIMIZERS),
+        default="bfgs",
+        show_default=True,
+        help="How to find the weights.",
+    ),
+    click.option("--passes", type=int, help="The most passes over the training set."),
+    click.option("--step", type=float, help="The first step size of sgd and smd."),
+    click.option("--batch-size", type=int, help="Images for each update of sgd and smd."),
 )
-@click.option("--l2", default=GridCRF.l2, show_default=True, help="Penalty on the weights.")
-@click.option("--optimizer", type=click.Choice(OPTIMIZERS), default="bfgs", show_default=True)
-@click.option("--passes", type=int, help="The most passes over the training set.")
-@click.option("--step", type=float, help="The first gain of sgd and smd.")
-@click.option("--batch-size", type=int, help="Images for each update of sgd and smd.")
 @_with_feature_options
 @options.batch_options
 def train(
@@ -143,7 +167,7 @@ def _configured(name: str, settings: dict[str, Any]) -> Any:
     return replace(optimizer, **given)
 
 
-@grid.command(short_help="Label images or arrays with a trained model.")
+@grid.command(cls=Command, short_help="Label images or arrays with a trained model.")
 @click.argument("features", type=options.INPUT)
 @click.option("--params", type=options.INPUT_FILE, required=True, help="The model file.")
 @click.option("-o", "--output", type=options.OUTPUT_FOLDER, required=True, help="Folder for masks.")

@@ -14,18 +14,17 @@ import click
 
 from spcrf import InputError
 from spcrf._shared.arrays import relative_steps
-from spcrf.metrics import MEAN_RULES, Void
+from spcrf.metrics import FIGURES, MEAN_RULES, Void
 from spcrf.metrics.label_maps import MAP_NAMES
 from spcrf.metrics.labels import LARGEST_ID
 from spcrf.parameters import DEFAULT_MODEL, MODELS, PARAMETERS
 from spcrf.scores.options import CLASS_AXES, FITS, KINDS
+from spcrf_cli.commands.help import Decorator, Section
 from spcrf_cli.datasets.images import ImageOptions
 from spcrf_cli.datasets.masks import MASK_FORMATS
 from spcrf_cli.datasets.scores import ScoreFileOptions
 from spcrf_cli.datasets.truth import TruthFolder
 from spcrf_cli.running.batch import Batch
-
-Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 INPUT = click.Path(exists=True, path_type=Path)
 INPUT_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -38,7 +37,7 @@ def stack(*decorators: Decorator) -> Decorator:
     return lambda command: functools.reduce(lambda f, add: add(f), reversed(decorators), command)
 
 
-def gather(name: str, kind: Any, *options: Decorator) -> Decorator:
+def gather(name: str, kind: Any, section: Section, *options: Decorator) -> Decorator:
     """Add options that are fields of the dataclass `kind`, and pass it on as `name`."""
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -48,7 +47,7 @@ def gather(name: str, kind: Any, *options: Decorator) -> Decorator:
             gathered = kind(**{each: given.pop(each) for each in names})
             return command(**given, **{name: gathered})
 
-        return stack(*options)(gathering)
+        return section.of(*options)(gathering)
 
     return decorate
 
@@ -156,21 +155,30 @@ _BATCH = (
     click.option("--stamp", type=OUTPUT_FILE, help="Touch this file on full success, for Make."),
 )
 _SPREAD = (
-    click.option("--shard", metavar="I/N", type=_shard, default="1/1", help="Do only part I of N."),
+    click.option(
+        "--shard",
+        metavar="I/N",
+        type=_shard,
+        default="1/1",
+        help="Do only part I of N, in a job array.",
+    ),
     click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster."),
 )
 
 # Both pass `batch`. When the command returns, they list its failures or touch the stamp.
-batch_options = stack(gather("batch", Batch, *_BATCH), _run_as_batch)
-cluster_batch_options = stack(gather("batch", Batch, *_BATCH, *_SPREAD), _run_as_batch)
+batch_options = stack(gather("batch", Batch, Section.BATCH, *_BATCH), _run_as_batch)
+cluster_batch_options = stack(
+    gather("batch", Batch, Section.BATCH, *_BATCH, *_SPREAD), _run_as_batch
+)
 
 
 mask_format_option = click.option(
     "--mask-format",
     type=click.Choice(MASK_FORMATS),
-    help="How to store masks; binary is 0/255.  [default: palette; NIfTI or tiff where needed]",
+    help="Class ids in colour or in grey, 0 and 255, or a TIFF.  "
+    "[default: palette; a scan or a GeoTIFF keeps its format]",
 )
-nodata_and_exif_options = stack(
+NODATA_AND_EXIF = (
     click.option(
         "--nodata", type=float, help="The value of pixels without data.  [default: the file's]"
     ),
@@ -185,6 +193,7 @@ nodata_and_exif_options = stack(
 with_image_options = gather(
     "image_options",
     ImageOptions,
+    Section.IMAGES,
     click.option(
         "--value-range",
         type=_ranges,
@@ -195,8 +204,8 @@ with_image_options = gather(
         "[default: 8-bit values stay; others are stretched]",
     ),
     click.option("--bands", type=integers, metavar="I,J,...", help="Use only these bands, from 0."),
-    nodata_and_exif_options,
-    spacing_option("Read volumes, whose voxels have this size."),
+    *NODATA_AND_EXIF,
+    spacing_option("The size of a voxel. It makes a TIFF stack or an array a volume."),
 )
 
 
@@ -204,6 +213,7 @@ with_image_options = gather(
 with_score_options = gather(
     "score_options",
     ScoreFileOptions,
+    Section.SCORES,
     click.option(
         "--scores-are",
         type=click.Choice(KINDS),
@@ -219,22 +229,24 @@ with_score_options = gather(
     click.option(
         "--fit",
         type=click.Choice(FITS),
-        help="Was the image stretched, padded at the bottom and right, or all round?",
+        help="What the network saw: the image resized, padded bottom and right, or all round.",
     ),
-    number_option("confidence", float, "For labels: the probability that one is right."),
+    number_option("confidence", float, "For masks: the chance that a pixel's class is right."),
     click.option(
         "--unknown",
         type=_value_or_color,
         metavar="N|R,G,B",
-        help="For labels: the value or the colour of unlabelled pixels.",
+        help="For masks: the value or the colour of unlabelled pixels.",
     ),
-    number_option("class_count", int, "For labels or activation maps: how many classes exist."),
+    number_option("class_count", int, "For masks or heat maps: how many classes exist."),
     number_option(
         "background",
         float,
-        "For maps with no background channel: the score that a class must pass.",
+        "For heat maps with none for the background: the score that a class must pass.",
     ),
-    number_option("background_power", float, "Or (1 - the best map) to this power."),
+    number_option(
+        "background_power", float, "Or give the background (1 - the best map) to this power."
+    ),
     click.option("--key", help="The array to take from a file that holds several."),
     click.option(
         "--allow-pickle", is_flag=True, help="Load any pickle, which lets the file run code."
@@ -248,31 +260,30 @@ def _parameter_option(name: str) -> Decorator:
     return number_option(name, parameter.type, parameter.help + shown)
 
 
-# Passes `model`, `params`, `segments`, `weights`, and each parameter under its own name.
-with_model_options = stack(
+_model_options = Section.MODEL.of(
     click.option(
         "--model",
         type=click.Choice(MODELS),
         metavar="NAME",
         help=f"One of {', '.join(MODELS)}.  [default: {DEFAULT_MODEL}]",
     ),
-    click.option("--params", type=INPUT_FILE, help="A TOML file, as `spcrf tune` writes."),
+    click.option("--params", type=INPUT_FILE, help="Settings from `spcrf tune`."),
     click.option(
         "--segments",
         type=INPUT,
         multiple=True,
-        help="A layer from `spcrf segment`. Repeatable.  [default: the model's own]",
+        help="Superpixels from `spcrf segment`. Repeatable.  [default: the model's own]",
     ),
-    click.option("--weights", type=INPUT_FILE, help="From `spcrf train`, or CRF-RNN's matrices."),
-    *map(_parameter_option, PARAMETERS),
+    click.option("--weights", type=INPUT_FILE, help="Weights from `spcrf train`, or CRF-RNN's."),
 )
+# Passes `model`, `params`, `segments`, `weights`, and each parameter under its own name.
+with_model_options = stack(_model_options, Section.SETTINGS.of(*map(_parameter_option, PARAMETERS)))
 
 
-# Passes `truth`.
-with_truth = gather(
+_truth_options = gather(
     "truth",
     TruthFolder,
-    click.option("--truth", "root", type=INPUT, required=True, help="The true masks."),
+    Section.TRUTH,
     click.option(
         "--void",
         metavar="N|none",
@@ -300,4 +311,19 @@ with_truth = gather(
         show_default=True,
         help="Average over the classes in the truth, or also over those only predicted.",
     ),
+)
+
+
+# Passes `truth`.
+with_truth = stack(
+    click.option("--truth", "root", type=INPUT, required=True, help="The true masks."),
+    _truth_options,
+)
+
+metric_option = click.option(
+    "--metric",
+    type=click.Choice(FIGURES),
+    default="mean_iou",
+    metavar="NAME",
+    help=f"The figure to improve: {', '.join(FIGURES)}.  [default: mean_iou]",
 )

@@ -14,6 +14,7 @@ from spcrf._shared.typing import Bytes
 from spcrf.backends import BACKENDS, DEFAULT_BACKEND
 from spcrf.refining import Problem, Setup, peak_bytes, set_up, unrefined_labels
 from spcrf_cli.commands import options
+from spcrf_cli.commands.help import Command, Section
 from spcrf_cli.datasets.classes import read_classes
 from spcrf_cli.datasets.images import ImageOptions, array_file, encode_image
 from spcrf_cli.datasets.inputs import LAYER, Inputs, Reader, sources
@@ -28,24 +29,34 @@ from spcrf_cli.running.memory import reserve, zeros
 from spcrf_cli.running.outputs import Content
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("images", type=options.INPUT)
 @click.argument("scores", type=options.INPUT)
 @click.option("-o", "--output", type=options.OUTPUT_FOLDER, required=True, help="Folder for masks.")
-@options.mask_format_option
+@click.option("--overlays", type=options.OUTPUT_FOLDER, help="Also draw before and after, here.")
 @click.option(
     "--probabilities",
     type=options.OUTPUT_FOLDER,
-    help="Also write (C, H, W) .npy files here; for scans, NIfTI.",
+    help="Also write each class's probability here, as .npy or NIfTI.",
 )
-@click.option(
-    "--overlays", type=options.OUTPUT_FOLDER, help="Also draw each mask on its image, here."
-)
-@click.option("--engine", type=click.Choice(BACKENDS), default=DEFAULT_BACKEND, show_default=True)
+@options.mask_format_option
 @options.with_model_options
+@Section.MODEL.of(
+    click.option(
+        "--engine",
+        type=click.Choice(BACKENDS),
+        default=DEFAULT_BACKEND,
+        show_default=True,
+        help="What does the arithmetic.",
+    )
+)
 @options.with_score_options
-@click.option(
-    "--classes", type=options.INPUT_FILE, help="For labels in colour: 'name R G B' lines."
+@Section.SCORES.of(
+    click.option(
+        "--classes",
+        type=options.INPUT_FILE,
+        help="One class a line, in id order: a name, then R G B for colour masks.",
+    )
 )
 @options.with_image_options
 @options.cluster_batch_options
@@ -69,12 +80,12 @@ def refine(
 ) -> None:
     """Pull a network's SCORES onto the edges of the IMAGES, and write a mask for each.
 
-    Each is a folder or one file; files pair by name. Running the same command again does only
-    what is missing or out of date.
+    Each is a folder or one file; files pair by name. SCORES may be logits, probabilities or
+    masks. Running the same command again does only what is missing or out of date.
 
     \b
       spcrf refine images/ scores/ -o masks/
-      spcrf refine images/ scores/ -o masks/ --model densecrf --iterations 5
+      spcrf refine images/ scores/ -o masks/ --overlays pictures/
     """
     setup = set_up(model, params, weights, engine, len(segments) or None, **parameters)
     check_mask_format(mask_format, image_options.ndim, classes=2)

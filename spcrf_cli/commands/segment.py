@@ -11,6 +11,7 @@ import click
 import spcrf
 from spcrf.superpixels import METHODS, SETTINGS, check_size, resolve_settings
 from spcrf_cli.commands import options
+from spcrf_cli.commands.help import Command, Decorator, Section
 from spcrf_cli.datasets.images import ImageOptions, array_file, encode_image, open_bands
 from spcrf_cli.datasets.pairing import Pair, Source
 from spcrf_cli.formats import Use, extensions
@@ -24,7 +25,7 @@ BYTES_PER_PIXEL = {"meanshift": 16, "other": 400}
 BYTES_PER_VALUE = 8
 
 
-def _setting_option(name: str) -> options.Decorator:
+def _setting_option(name: str) -> Decorator:
     defaults = ", ".join(
         f"{method}: {own[name]:g}" for method, own in METHODS.items() if name in own
     )
@@ -32,20 +33,26 @@ def _setting_option(name: str) -> options.Decorator:
     return options.number_option(name, setting.type, f"{setting.help}  [{defaults}]")
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("images", type=options.INPUT)
 @click.option(
     "-o",
     "--output",
     type=options.OUTPUT_FOLDER,
     required=True,
-    help="Folder for the segment-filtered images.",
+    help="Folder for the images, with each segment in its mean colour.",
 )
 @click.option(
     "--ids", type=options.OUTPUT_FOLDER, help="Also write segment numbers, as .npy or NIfTI."
 )
-@click.option("--method", type=click.Choice(METHODS), default="meanshift", show_default=True)
-@options.stack(*map(_setting_option, SETTINGS))
+@click.option(
+    "--method",
+    type=click.Choice(METHODS),
+    default="meanshift",
+    show_default=True,
+    help="How to find the segments.",
+)
+@Section.SETTINGS.of(*map(_setting_option, SETTINGS))
 @options.with_image_options
 @options.cluster_batch_options
 def segment(

@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
-from spcrf.metrics import FIGURES
 from spcrf.refining import set_up
 from spcrf.tuning import DEFAULT_BUDGET, Tuner
 from spcrf_cli.commands import options
+from spcrf_cli.commands.help import Command
 from spcrf_cli.datasets.images import ImageOptions
 from spcrf_cli.datasets.inputs import sources
 from spcrf_cli.datasets.scores import ScoreFileOptions
@@ -22,14 +22,14 @@ from spcrf_cli.running.outputs import Output
 log = logging.getLogger("spcrf")
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("images", type=options.INPUT)
 @click.argument("scores", type=options.INPUT)
 @click.option(
     "-o", "--output", type=options.OUTPUT_FILE, required=True, help="The TOML file to write."
 )
 @options.with_truth
-@click.option("--metric", type=click.Choice(FIGURES), default="mean_iou", show_default=True)
+@options.metric_option
 @click.option(
     "--budget",
     type=click.IntRange(min=1),

@@ -1,5 +1,6 @@
 """Run one function over many files: in parallel, resumably, and past the files that fail."""
 
+import itertools
 import logging
 import sys
 import threading
@@ -16,11 +17,11 @@ from spcrf import InputError
 from spcrf_cli.datasets.pairing import Pair, Source, pair_files, read_list
 from spcrf_cli.errors import DiskFull, FileError, describe
 from spcrf_cli.running.guard import check_folders
-from spcrf_cli.running.making import Maker, Products, mark_stale
+from spcrf_cli.running.local import run_here
+from spcrf_cli.running.making import Job, Maker, mark_stale
 from spcrf_cli.running.outputs import Output
 from spcrf_cli.running.recipes import Recipe
 from spcrf_cli.running.records import stale_among
-from spcrf_cli.running.workers import CAN_FORK, run_in_forks, run_in_threads
 
 log = logging.getLogger("spcrf")
 
@@ -85,38 +86,27 @@ class Batch:
     ) -> Iterator[tuple[Pair, T]]:
         """Yield each pair with its result, in order. One that fails is noted for `check`.
 
-        `processes` pay only for work that holds the GIL. For them and for a cluster, `function`
-        must be picklable.
+        With `processes`, many files run in forks, which scale past the GIL. Then only the result
+        comes back, and it must be picklable. For a cluster, `function` must be too.
         """
-        self.failures += [pair.problem for pair in pairs if pair.problem]
-        pairs = [pair for pair in pairs if not pair.problem]
-        ended = False
-        attempts = (partial(_attempt, function, pair) for pair in pairs if not ended)
-        results = self._run(attempts, len(pairs), processes)
-        with closing(results), self.progress(len(pairs)) as bar:
-            for result, pair in zip(results, pairs, strict=False):
-                if not isinstance(result, Failure):
-                    yield pair, result
-                elif not ended:  # after that, only the files that had begun come in
-                    name = "" if result.is_named else f"{(*pair.paths, pair.stem)[0]}: "
-                    self.failures.append(name + result.message)
-                    ended = result.ends_batch
-                if bar:
-                    bar.set_postfix_str(f"{len(self.failures)} failed" * bool(self.failures), False)
-                    bar.update()
+        return self._map(lambda pair, _: function(pair), pairs, processes)
 
     def make(
         self,
-        function: Callable[[Pair, int], Products],
+        function: Job,
         pairs: Sequence[Pair],
         folders: Mapping[str, Path],
         settings: Mapping[str, object],
         shared_inputs: Sequence[Path] = (),
-    ) -> None:
-        """Write whatever is missing or out of date in this shard.
+        *,
+        processes: bool = True,
+    ) -> dict[Pair, Any]:
+        """Write whatever is missing or out of date in this shard, and return those pairs' notes.
 
         `function` takes a pair and a number of threads, and returns a product for each role in
         `folders`. Its result may depend only on the pair's files, `shared_inputs` and `settings`.
+        It may run in another process, unless `processes` is false, so whatever else it has to tell
+        goes in a `Noted`.
         """
         index, count = self.shard
         pairs = pairs[index::count]
@@ -125,8 +115,7 @@ class Batch:
         due = {pair: outputs for pair in pairs if (outputs := maker.due(pair))}
         maker = maker.prepared([output for outputs in due.values() for output in outputs])
         marked = {output for outputs in due.values() for output in outputs if mark_stale(output)}
-        threads = 1 if self.scheduler else max(1, self.cores // max(1, len(due)))
-        made = {pair for pair, _ in self.map(partial(maker.make, threads=threads), list(due))}
+        made = dict(self._map(maker.make, list(due), processes))
         failed = [(pair, output) for pair in due if pair not in made for output in due[pair]]
         call_is_sound = bool(made) or len(due) < len(pairs) or count > 1  # other shards may succeed
         for pair, output in failed:
@@ -135,6 +124,7 @@ class Batch:
         places = ", ".join(map(str, folders.values()))
         log.info(f"{len(made)} written, {len(pairs) - len(due)} up to date, in {places}")
         _report_older([output for _, output in failed])
+        return made
 
     def progress(self, total: int | None, unit: str = "file") -> AbstractContextManager[Any]:
         """Return a context that gives a tqdm bar on a terminal, and None elsewhere."""
@@ -142,6 +132,7 @@ class Batch:
             return nullcontext()
         from tqdm import tqdm
 
+        tqdm.monitor_interval = 0  # Its thread could hold a lock while the command forks.
         # Its own lock is shared between processes, and reported as leaked after a Ctrl-C.
         tqdm.set_lock(threading.RLock())
         return tqdm(total=total, unit=unit, leave=False, dynamic_ncols=True)
@@ -164,17 +155,39 @@ class Batch:
         # A cluster's workers have working folders of their own.
         return path.absolute() if self.scheduler else path
 
+    def _map(
+        self, function: Callable[[Pair, int], T], pairs: Sequence[Pair], processes: bool
+    ) -> Iterator[tuple[Pair, T]]:
+        self.failures += [pair.problem for pair in pairs if pair.problem]
+        pairs = [pair for pair in pairs if not pair.problem]
+        ended = False
+        numbers = itertools.takewhile(lambda _: not ended, range(len(pairs)))
+        results = self._run(partial(_attempt, function), pairs, numbers, processes)
+        with closing(results), self.progress(len(pairs)) as bar:
+            for result, pair in zip(results, pairs, strict=False):
+                if not isinstance(result, Failure):
+                    yield pair, result
+                elif not ended:  # after that, only the files that had begun come in
+                    name = "" if result.is_named else f"{(*pair.paths, pair.stem)[0]}: "
+                    self.failures.append(name + result.message)
+                    ended = result.ends_batch
+                if bar:
+                    bar.set_postfix_str(f"{len(self.failures)} failed" * bool(self.failures), False)
+                    bar.update()
+
     def _run(
-        self, attempts: Iterator[Callable[[], T | Failure]], count: int, processes: bool
+        self,
+        attempt: Callable[[Pair, int], T | Failure],
+        pairs: Sequence[Pair],
+        numbers: Iterator[int],
+        processes: bool,
     ) -> Generator[T | Failure]:
-        if self.scheduler and count:
+        if self.scheduler and pairs:
             from spcrf_cli.running.cluster import run_on_cluster
 
-            return run_on_cluster(self.scheduler, attempts, _LOST)
-        if count <= 1 or self.cores == 1:
-            return (attempt() for attempt in attempts)
-        run = run_in_forks if processes and CAN_FORK else run_in_threads
-        return run(attempts, min(self.cores, count))
+            chosen = (pairs[number] for number in numbers)
+            return run_on_cluster(self.scheduler, lambda pair: attempt(pair, 1), chosen, _LOST)
+        return run_here(attempt, pairs, numbers, self.cores, processes)
 
 
 def _report_older(outputs: Sequence[Output]) -> None:
@@ -187,9 +200,9 @@ def _report_older(outputs: Sequence[Output]) -> None:
         log.info(f"{kept} from an earlier run, kept as they were")
 
 
-def _attempt(function: Callable[[Pair], T], pair: Pair) -> T | Failure:
+def _attempt(function: Callable[[Pair, int], T], pair: Pair, threads: int) -> T | Failure:
     try:
-        return function(pair)
+        return function(pair, threads)
     except Exception as error:
         message = describe(error)
         is_named = isinstance(error, FileError) or any(str(p) in message for p in pair.paths)

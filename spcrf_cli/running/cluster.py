@@ -1,24 +1,44 @@
 """Run a batch on a Dask cluster."""
 
-import itertools
 import logging
-from collections import deque
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import CancelledError
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from spcrf import InputError
+from spcrf_cli.running.workers import Workers
 
+Item = TypeVar("Item")
 T = TypeVar("T")
 
 CONNECT_SECONDS = 10
-TASKS_AHEAD = 4096  # enough for a large cluster, and for workers that join later
+MOST_WORKERS = 2048  # enough for a large cluster, and for workers that join later
 
 
-def run_on_cluster(address: str, tasks: Iterator[Callable[[], T]], lost: T) -> Generator[T]:
-    """Yield each task's result in order, or `lost` for one that keeps killing its workers."""
+class _Cluster(Workers):
+    """The executor is Dask's client. Each task is one file, so that it alone is `lost`."""
+
+    def __init__(self, client: Any, lost: object) -> None:
+        super().__init__(client, MOST_WORKERS)
+        self._client, self._lost = client, lost
+
+    def submit(self, func: Any, callback: Any = None) -> Any:
+        future = self._client.submit(func, pure=False)
+        future.add_done_callback(callback)
+        return future
+
+    def retrieve_result_callback(self, out: Any) -> list[Any]:
+        from distributed import KilledWorker
+
+        return [self._lost] if isinstance(out.exception(), KilledWorker) else out.result()
+
+
+def run_on_cluster(
+    address: str, work: Callable[[Item], T], items: Iterable[Item], lost: T
+) -> Generator[T]:
+    """Yield each item's result in order, or `lost` for one that keeps killing its workers."""
     try:
-        from distributed import Client, KilledWorker
+        from distributed import Client
     except ImportError as error:
         raise InputError("--scheduler needs Dask: pip install 'spcrf[dask]'") from error
     # Each of these would log a lost connection as a traceback.
@@ -28,17 +48,11 @@ def run_on_cluster(address: str, tasks: Iterator[Callable[[], T]], lost: T) -> G
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"no Dask scheduler answers at {address}; check --scheduler") from error
-    # joblib's Dask backend would wait for ever on a task that Dask has given up.
     with client:
         if not client.nthreads():
             logging.getLogger("spcrf").info(f"Waiting for a worker to join {address}")
-        futures = (client.submit(task, pure=False) for task in tasks)
         try:
-            pending = deque(itertools.islice(futures, TASKS_AHEAD))
-            while pending:
-                future = pending.popleft()
-                yield lost if isinstance(future.exception(), KilledWorker) else future.result()
-                pending.extend(itertools.islice(futures, 1))
+            yield from _Cluster(client, lost).map(work, items)
         except Exception as error:  # Dask has several for a lost connection
             if client.status == "running" and not isinstance(error, CancelledError | OSError):
                 raise

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from spcrf_cli.datasets.pairing import Pair
 from spcrf_cli.running.guard import inputs_in
@@ -12,11 +13,21 @@ from spcrf_cli.running.recipes import Recipe
 Products = Mapping[str, tuple[Content, str]]  # for each role, the content and its extension
 
 
+class Noted(NamedTuple):
+    """Products, with something small and picklable for the command to report."""
+
+    products: Products
+    note: object = None
+
+
+Job = Callable[[Pair, int], Products | Noted]  # takes a pair and a number of threads
+
+
 @dataclass(frozen=True)
 class Maker:
-    """`function` takes a pair and a number of threads. `shared` is the recipe without the pair."""
+    """`shared` is the recipe without the pair."""
 
-    function: Callable[[Pair, int], Products]
+    function: Job
     folders: Mapping[str, Path]
     shared: Recipe
     overwrite: bool
@@ -34,16 +45,19 @@ class Maker:
         inputs = inputs_in(output.place for output in outputs)
         return replace(self, inputs={place: names for place, names in inputs.items() if names})
 
-    def make(self, pair: Pair, threads: int) -> None:
+    def make(self, pair: Pair, threads: int) -> object:
+        """Write what is due, and return any note."""
         recipe = self.shared.with_inputs(pair.dependencies)
         outputs = self.due(pair, recipe)
         for output in outputs:
             output.check_writable()
         recipe.read_inputs()
-        products = self.function(pair, threads)
+        made = self.function(pair, threads)
+        products, note = made if isinstance(made, Noted) else Noted(made)
         for output in outputs:
             guarded = replace(output, inputs=self.inputs.get(output.place, frozenset()))
             guarded.write(*products[output.role], recipe, overwrite=self.overwrite)
+        return note
 
     def unmark(self, pair: Pair, output: Output, call_is_sound: bool) -> None:
         """Take back the mark on an older result, if the failure says nothing against it.

@@ -1,5 +1,6 @@
 """Keep a batch within the free memory. Results never depend on how much there is."""
 
+import ctypes
 import math
 import tempfile
 import threading
@@ -7,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,9 +17,18 @@ from spcrf_cli.errors import writing
 
 USABLE_SHARE = 0.8
 ALWAYS_FREE = 2**29  # small batches need not ask the system
+FORK_BYTES = 2**28  # what a worker process keeps between files
 
-_changed = threading.Condition()
-_reserved = 0
+
+class _Ledger(NamedTuple):
+    """The bytes that the files in work may take. `idle` is what the workers hold besides."""
+
+    changed: threading.Condition
+    reserved: ctypes.c_int64
+    idle: int = 0
+
+
+_ledger = _Ledger(threading.Condition(), ctypes.c_int64())
 
 
 @contextmanager
@@ -26,19 +37,36 @@ def reserve(size_with: Callable[[int], int], threads: int = 1) -> Iterator[int]:
 
     `size_with` gives its peak bytes for a number of threads.
     """
-    global _reserved
     while threads > 1 and not _fits(size_with(threads)):
         threads -= 1
     size = size_with(threads)
-    with _changed:
-        _changed.wait_for(lambda: not _reserved or _fits(_reserved + size))
-        _reserved += size
+    changed, reserved, _ = _ledger
+    with changed:
+        changed.wait_for(lambda: not reserved.value or _fits(reserved.value + size))
+        reserved.value += size
     try:
         yield threads
     finally:
-        with _changed:
-            _reserved -= size
-            _changed.notify_all()
+        with changed:
+            reserved.value -= size
+            changed.notify_all()
+
+
+def room_for_forks() -> int:
+    """Return how many worker processes leave at least half of the memory for their files."""
+    return max(1, int(budget() / (2 * FORK_BYTES)))
+
+
+@contextmanager
+def shared_among(forks: int, context: Any) -> Iterator[None]:
+    """Let the forks that a multiprocessing context makes meanwhile `reserve` from one budget."""
+    global _ledger
+    own = _ledger
+    _ledger = _Ledger(context.Condition(), context.RawValue(ctypes.c_int64), forks * FORK_BYTES)
+    try:
+        yield
+    finally:
+        _ledger = own
 
 
 def zeros(shape: tuple[int, ...], folder: Path) -> np.ndarray:
@@ -57,7 +85,7 @@ def zeros(shape: tuple[int, ...], folder: Path) -> np.ndarray:
 
 
 def _fits(size: int) -> bool:
-    return size <= ALWAYS_FREE or size <= budget()
+    return size <= ALWAYS_FREE or size + _ledger.idle <= budget()
 
 
 @cache

@@ -12,7 +12,7 @@ from spcrf import InputError
 from spcrf.metrics import SCAN_FIGURES, Counts, Evaluation, Scorer
 from spcrf_cli.datasets.images import ImageOptions, chosen_spacing, open_image
 from spcrf_cli.datasets.pairing import Pair, Source
-from spcrf_cli.datasets.predictions import MaskFolder, Predictions, open_predictions
+from spcrf_cli.datasets.predictions import Predictions, open_predictions
 from spcrf_cli.datasets.score_folders import score_source
 from spcrf_cli.datasets.scores import ScoreFileOptions
 from spcrf_cli.datasets.truth import TruthFolder
@@ -25,8 +25,6 @@ from spcrf_cli.running.batch import Batch
 from spcrf_cli.running.records import byproducts
 
 log = logging.getLogger("spcrf")
-
-MANY_IMAGES = 32  # enough to pay for starting processes
 
 
 class Scoring:
@@ -67,10 +65,7 @@ class Scoring:
         """Score every file, or list the failures and exit."""
         results = [Evaluation(self._scorer, mean_over=self._truth.mean_over) for _ in self._folders]
         count = partial(_count, self._scorer, self._truth, self._folders)
-        # Counting is many tiny steps, which threads cannot share; resizing scores is not.
-        only_masks = all(isinstance(folder, MaskFolder) for folder in self._folders)
-        processes = only_masks and len(self._pairs) >= MANY_IMAGES
-        for _, counts in self._batch.map(count, self._pairs, processes=processes):
+        for _, counts in self._batch.map(count, self._pairs, processes=True):
             for result, image in zip(results, counts, strict=True):
                 result.add(image)
         self._batch.check()

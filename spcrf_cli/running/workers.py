@@ -1,49 +1,40 @@
-"""Run tasks on this machine's cores, and yield their results in order."""
+"""The one way in which a batch runs in parallel: joblib deals its files out to an executor."""
 
-import operator
-import os
-import sys
-import threading
-import time
-from collections.abc import Callable, Generator, Iterator
-from typing import TypeVar
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Executor, Future
+from typing import Any, TypeVar
 
+import joblib
+
+Item = TypeVar("Item")
 T = TypeVar("T")
 
-CAN_FORK = sys.platform == "linux"  # macOS has fork too, but its libraries do not survive it
-ROUNDS, MOST_TASKS_AT_ONCE = 8, 48
 
+class Workers(joblib.ParallelBackendBase):
+    """Threads, forks or a cluster, as joblib sees them.
 
-def run_in_threads(tasks: Iterator[Callable[[], T]], workers: int) -> Generator[T]:
-    """For the kernels, which release the GIL. Threads share their compiled code."""
-    import joblib
+    Its own processes take a second to start, and its own Dask backend waits for ever on a task
+    that Dask has given up.
+    """
 
-    parallel = joblib.Parallel(workers, "threading", return_as="generator")
-    yield from parallel(joblib.delayed(task)() for task in tasks)
+    supports_retrieve_callback = True
 
+    def __init__(self, executor: Executor, count: int) -> None:
+        super().__init__(nesting_level=0)
+        self.executor, self.count = executor, count
 
-def run_in_forks(tasks: Iterator[Callable[[], T]], workers: int) -> Generator[T]:
-    """For picklable work that holds the GIL. Unlike joblib's processes, forks start at once."""
-    from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
-    from multiprocessing import get_context
+    def map(self, function: Callable[[Item], T], items: Iterable[Item]) -> Generator[T]:
+        """Yield the results in order. Items are taken only a little ahead of the work."""
+        parallel = joblib.Parallel(self.count, self, "generator", pre_dispatch=2 * self.count)
+        yield from parallel(map(joblib.delayed(function), items))
 
-    listed = list(tasks)
-    at_once = min(len(listed) // (ROUNDS * workers) + 1, MOST_TASKS_AT_ONCE)
-    try:
-        with ProcessPoolExecutor(workers, get_context("fork"), _end_with, (os.getpid(),)) as pool:
-            yield from pool.map(operator.call, listed, chunksize=at_once)
-    except BrokenExecutor as error:
-        raise ChildProcessError(
-            "a worker died, perhaps for want of memory; lower --jobs"
-        ) from error
+    def effective_n_jobs(self, n_jobs: int) -> int:
+        return self.count
 
+    def submit(self, func: Callable[[], list[T]], callback: Any = None) -> Future[list[T]]:
+        future = self.executor.submit(func)
+        future.add_done_callback(callback)
+        return future
 
-def _end_with(parent: int) -> None:
-    """Make a worker process end with the command. Otherwise it would wait for ever."""
-
-    def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
-        os._exit(1)
-
-    threading.Thread(target=watch, daemon=True).start()
+    def retrieve_result_callback(self, out: Future[list[T]]) -> list[T]:
+        return out.result()

@@ -14,7 +14,8 @@ from spcrf_cli.datasets.inputs import Reader
 from spcrf_cli.datasets.pairing import Pair
 from spcrf_cli.running import outputs
 from spcrf_cli.running.batch import Batch
-from spcrf_cli.running.workers import CAN_FORK
+from spcrf_cli.running.forks import CAN_FORK
+from spcrf_cli.running.making import Noted
 from tests.cli.helpers import contents, refine, refusal, run, save, save_scenes, scene
 
 
@@ -119,15 +120,36 @@ def test_a_full_disk_ends_the_batch_and_the_next_run_finishes(monkeypatch, recwa
     assert "5 written" in refine()
 
 
-def die(pair):
-    os._exit(1)
+needs_fork = pytest.mark.skipif(not CAN_FORK, reason="needs fork")
+MANY = [Pair(str(number)) for number in range(40)]
 
 
-@pytest.mark.skipif(not CAN_FORK, reason="needs fork")
+@needs_fork
 def test_a_dead_worker_process_is_reported():
-    pairs = [Pair("a"), Pair("b")]
     with pytest.raises(ChildProcessError, match="a worker died"):
-        list(Batch(jobs=2).map(die, pairs, processes=True))
+        list(Batch(jobs=2).map(lambda pair: pair.stem == "9" and os._exit(1), MANY, processes=True))
+
+
+@needs_fork
+@pytest.mark.parametrize("processes", [True, False])
+def test_notes_come_back_in_order_from_wherever_the_files_ran(processes):
+    def job(pair, threads):
+        return Noted({"text": (b"text", ".txt")}, (pair.stem, os.getpid()))
+
+    notes = Batch(jobs=2).make(job, MANY, {"text": Path("texts")}, {}, processes=processes)
+    stems, pids = zip(*notes.values(), strict=True)
+    assert list(stems) == [pair.stem for pair in notes] == [pair.stem for pair in MANY]
+    assert {pid != os.getpid() for pid in pids[1:]} == {processes}
+
+
+@needs_fork
+def test_forks_write_what_one_core_does_and_report_failures():
+    save_scenes(12)
+    Path("scores/7.npy").write_bytes(b"")
+    for jobs in "13":
+        assert "7.npy: the file is empty" in refine("-j", jobs, output=jobs, status=1)
+    assert len(contents("1")) == 11
+    assert contents("1") == contents("3")
 
 
 def test_spare_cores_go_to_the_files_that_remain():

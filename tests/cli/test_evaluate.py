@@ -244,7 +244,8 @@ def test_the_networks_known_figures(data, name, expected):
 
 def test_processes_give_the_same_figures(monkeypatch):
     expected = results("before after --truth truth -j 1")
-    monkeypatch.setattr("spcrf_cli.running.scoring.MANY_IMAGES", 2)
+    monkeypatch.setattr("spcrf_cli.running.local.FILES_TO_FORK", 2)
+    monkeypatch.setattr("spcrf_cli.running.local.FILES_A_FORK", 1)
     assert results("before after --truth truth -j 2") == expected
 
 

@@ -78,7 +78,8 @@ for _ in Batch(jobs=2).map(work, [Pair("a")] * 10_000, processes=True):
 def test_worker_processes_end_quietly_with_the_command(name):
     command, pipe = [sys.executable, "-c", ENDLESS_BATCH], subprocess.PIPE
     with subprocess.Popen(command, stdout=pipe, stderr=pipe) as process:
-        process.stdout.readline()
+        for _ in "ab":  # The first file is the command's own.
+            process.stdout.readline()
         process.send_signal(signal.Signals[name])
         _, errors = process.communicate(timeout=30)  # The pipes stay open while any worker lives.
     assert (process.returncode, errors) == (-signal.Signals[name], b"")

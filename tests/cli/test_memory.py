@@ -1,8 +1,13 @@
+import os
 import threading
+import time
 
 import pytest
 
+from spcrf_cli.datasets.pairing import Pair
 from spcrf_cli.running import memory
+from spcrf_cli.running.batch import Batch
+from spcrf_cli.running.forks import CAN_FORK
 
 
 @pytest.fixture(autouse=True)
@@ -40,3 +45,19 @@ def test_limits_of_enclosing_control_groups(tmp_path):
         (tmp_path / name).write_text(text)
     assert memory.group_limits(tmp_path) == [3000, 2000]
     assert memory.group_limits(tmp_path / "no such system") == []
+
+
+@pytest.mark.skipif(not CAN_FORK, reason="needs fork")
+def test_forks_share_one_budget(monkeypatch, tmp_path):
+    def work(pair):
+        with memory.reserve(lambda _: 60):
+            (tmp_path / "busy").mkdir()  # It fails if another file is in work.
+            time.sleep(0.005)
+            (tmp_path / "busy").rmdir()
+        return os.getpid()
+
+    monkeypatch.setattr(memory, "FORK_BYTES", 1)
+    batch = Batch(jobs=3)
+    pids = [pid for _, pid in batch.map(work, [Pair("a")] * 30, processes=True)]
+    assert (len(pids), batch.failures) == (30, [])
+    assert os.getpid() not in pids[1:]

@@ -13,12 +13,18 @@ def timed(function: Callable[..., Any], *arguments: Any, **options: Any) -> tupl
     return time.perf_counter() - start, result
 
 
-def seconds(*contenders: Callable[[], object], repeats: int = 3) -> list[float]:
+def seconds(
+    *contenders: Callable[[], object],
+    repeats: int = 3,
+    clock: Callable[[], float] = time.perf_counter,
+) -> list[float]:
     """Return the best time of each contender. They take turns, so drift hits all alike."""
     best = [float("inf")] * len(contenders)
     for _ in range(repeats):
         for index, contender in enumerate(contenders):
-            best[index] = min(best[index], timed(contender)[0])
+            start = clock()
+            contender()
+            best[index] = min(best[index], clock() - start)
     return best
 
 

@@ -29,7 +29,7 @@ _RATE = 5e-4
 
 @dataclass(frozen=True)
 class Training:
-    """The result of `spcrf.train`. Its scores are percentages on the held-out images.
+    """The result of `spcrf.train`. Its scores are the metric on the held-out images.
 
     Attributes
     ----------
@@ -38,7 +38,7 @@ class Training:
     difference : Difference
         From `start_score` to `trained_score`, with its 95% interval.
     improved : bool
-        Whether `trained` scores higher, both in all and on most of the held-out images.
+        Whether `trained` scores better, both in all and on most of the held-out images.
     held_out : tuple of int
         The images that training did not see.
     """
@@ -113,8 +113,9 @@ class Trainer:
         trained = JudgeWeights(arrays, note, fine_tuned=True)
         (after,) = evaluate(self._with(trained), {})
         difference = compare(before, after, self.metric)
-        changes = after.per_image(self.metric) - before.per_image(self.metric)
-        improved = bool(difference.change > 0 and (changes > 0).sum() > (changes < 0).sum())
+        sign = find_figure(self.metric).sign
+        gains = sign * (after.per_image(self.metric) - before.per_image(self.metric))
+        improved = bool(sign * difference.change > 0 and (gains > 0).sum() > (gains < 0).sum())
         scores = (result[self.metric] for result in (network, before, after))
         return Training(self.metric, start, trained, *scores, difference, improved, tuple(held_out))
 

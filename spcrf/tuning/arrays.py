@@ -22,7 +22,7 @@ from spcrf.tuning.tuner import DEFAULT_BUDGET, Tuner, Tuning
 from spcrf.weights import WeightSource
 
 T = TypeVar("T")
-Reading = tuple[tuple[float, ...], dict[str, Any], ScoreOptions]  # spacing, colours and scores
+Reading = tuple[Sequence[float] | None, dict[str, Any], ScoreOptions]  # spacing, colours and scores
 
 
 def tune(
@@ -91,8 +91,7 @@ def take_reading(options: dict[str, Any]) -> Reading:
         return {name: options.pop(name) for name in names if name in options}
 
     score_options = ScoreOptions(**take(*(f.name for f in dataclasses.fields(ScoreOptions))))
-    steps = relative_steps(options.pop("spacing", None))
-    return steps, take("value_range", "bands", "nodata"), score_options
+    return options.pop("spacing", None), take("value_range", "bands", "nodata"), score_options
 
 
 def from_arrays(
@@ -105,7 +104,8 @@ def from_arrays(
     scoring: dict[str, Any],
 ) -> Labelled:
     """Check a caller's labelled images. `scoring` is the keywords of `make_scorer`."""
-    steps, color_options, score_options = reading
+    spacing, color_options, score_options = reading
+    ndim = len(relative_steps(spacing))
     lengths = [len(each) for each in (images, scores, truths, segments) if each is not None]
     if len(set(lengths)) > 1:
         raise InputError(f"there must be as many scores and truths as images, not {lengths}")
@@ -113,10 +113,10 @@ def from_arrays(
     decision = Decision()
 
     def colors_of(index: int) -> Colors:
-        return as_colors(images[index], ndim=len(steps), **color_options)
+        return as_colors(images[index], ndim=ndim, **color_options)
 
     def read(index: int, so_far: Decision) -> Scores:
-        shape = image_shape(images[index], len(steps))
+        shape = image_shape(images[index], ndim)
         return read_scores(scores[index], shape, score_options, so_far)
 
     def load(index: int) -> Sample:
@@ -125,7 +125,7 @@ def from_arrays(
             scores[index], colors.shape, score_options, decision, lambda: colors.values
         )
         layers = None if segments is None else segments[index]
-        sample = Sample(colors, checked, as_labels(truths[index]), steps, layers)
+        sample = Sample(colors, checked, as_labels(truths[index]), spacing, layers)
         # Samples are kept, and a sequence may load the next into the same buffers.
         return snapshot(sample, colors.values, checked.source.array)
 

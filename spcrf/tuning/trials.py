@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spcrf._shared.arrays import relative_steps
 from spcrf._shared.colors import Colors
 from spcrf._shared.threads import in_threads
 from spcrf._shared.typing import ImageLike
@@ -24,8 +25,12 @@ class Sample(NamedTuple):
     colors: Colors
     scores: Scores
     truth: np.ndarray
-    steps: tuple[float, ...] = (1.0, 1.0)
+    spacing: Sequence[float] | None = None
     segments: Sequence[ImageLike] | None = None
+
+    @property
+    def steps(self) -> tuple[float, ...]:
+        return relative_steps(self.spacing)
 
 
 class Trials:
@@ -68,9 +73,10 @@ class Trials:
         return counts
 
     def _open(self, index: int) -> tuple[Problem, Truth]:
-        colors, scores, labels, steps, segments = self._load(index)
+        colors, scores, labels, spacing, segments = self._load(index)
+        steps = relative_steps(spacing)
         problem = Problem(self._setup, colors, scores, steps, segments, often=True)
-        return problem, self._scorer.prepare(labels)
+        return problem, self._scorer.prepare(labels, spacing)
 
     def _keep(self, index: int, problem: Problem, truth: Truth) -> None:
         size = problem.nbytes + truth.nbytes

@@ -21,7 +21,7 @@ MAX_BUDGET = 100_000
 
 @dataclass(frozen=True)
 class Tuning:
-    """The result of `spcrf.tune`. Its scores are percentages on the held-out images.
+    """The result of `spcrf.tune`. Its scores are the metric on the held-out images.
 
     Attributes
     ----------
@@ -49,7 +49,8 @@ class Tuning:
     @property
     def improved(self) -> bool:
         """Whether `best` beats `start` on the held-out images by more than chance."""
-        return self.difference.low > 0
+        sign = FIGURES[self.metric].sign
+        return sign * self.difference.low > 0 and sign * self.difference.high > 0
 
     @property
     def parameters(self) -> Parameters:
@@ -60,7 +61,8 @@ class Tuning:
         """Return the parameter file, headed by what it scored."""
         outcome = "kept the starting parameters"
         if self.improved:
-            outcome = f"raised it to {self.best_score:.2f}"
+            verb = "lowered" if FIGURES[self.metric].is_distance else "raised"
+            outcome = f"{verb} it to {self.best_score:.2f}"
         return (
             f"# {FIGURES[self.metric].title} on {len(self.held_out)} held-out images was "
             f"{self.start_score:.2f}; spcrf tune {outcome}.\n{self.parameters.to_toml()}"
@@ -106,8 +108,10 @@ class Tuner:
         def evaluate(candidates: Sequence[Parameters], indices: list[int]) -> list[Evaluation]:
             return labelled.pool(trials.run(candidates, indices), self.metric, self.mean_over)
 
+        sign = FIGURES[self.metric].sign
+
         def measure(candidates: Sequence[Parameters]) -> list[float]:
-            return [result[self.metric] for result in evaluate(candidates, searched)]
+            return [sign * result[self.metric] for result in evaluate(candidates, searched)]
 
         start = self.setup.parameters
         search = Search(start, measure, int(self.budget), self.fixed)
@@ -123,5 +127,5 @@ class Tuner:
             after[self.metric],
             compare(before, after, self.metric),
             tuple(held_out),
-            search.trials,
+            [(parameters, sign * score) for parameters, score in search.trials],
         )

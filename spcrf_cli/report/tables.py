@@ -133,8 +133,9 @@ def tuning_as_text(tuning: "Tuning") -> str:
     verdict = "Keeping the start: nothing beat it by more than chance."
     if tuning.improved:
         verdict = "Taking the best trial: it beats the start by more than chance."
-    if tuning.network_score > (tuning.best_score if tuning.improved else tuning.start_score):
-        verdict += " On these images the network scores higher without a CRF."
+    kept = tuning.best_score if tuning.improved else tuning.start_score
+    if FIGURES[tuning.metric].sign * (tuning.network_score - kept) > 0:
+        verdict += " On these images the network scores better without a CRF."
     header = [start.model, "start", "best"]
     return "\n\n".join([_aligned([header, *values]), _aligned(scores), verdict])
 

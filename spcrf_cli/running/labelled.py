@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from spcrf._shared.arrays import relative_steps
 from spcrf.refining import Setup, peak_bytes
 from spcrf.tuning.labelled import Labelled, check_sample, common_classes
 from spcrf.tuning.trials import KEPT_BYTES, Sample
@@ -60,8 +59,8 @@ class _Loader:
         return Sample(
             inputs.colors(),
             inputs.scores,
-            self.truth.read(pair[self.truth.source.role]),
-            relative_steps(inputs.options.spacing),
+            self.truth.read(pair[self.truth.source.role], inputs.image.raster),
+            inputs.options.spacing,
             [inputs.layer(path) for path in pair.all(LAYER)] or None,
         )
 

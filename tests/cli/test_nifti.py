@@ -8,6 +8,7 @@ from pathlib import Path
 import nibabel
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from nibabel.affines import from_matvec
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
@@ -16,6 +17,7 @@ import spcrf
 from spcrf_cli.datasets.images import ImageOptions, open_image
 from spcrf_cli.datasets.masks import read_mask
 from spcrf_cli.formats import open_raster
+from spcrf_cli.main import cli
 from spcrf_cli.report.slices import View
 from tests.cli.helpers import refusal, run, save
 from tests.cli.scans import AFFINE, OBLIQUE, evaluated, refined, scan, voxels, write
@@ -251,6 +253,19 @@ def test_segment_writes_scans_that_refine_reads():
     assert_allclose(nibabel.load("ids/a.nii.gz").affine, OBLIQUE, atol=1e-4)
     for layer in "layer", "ids":
         assert_array_equal(refined("--segments", layer), TRUTH)
+
+
+@pytest.mark.parametrize("metric", ["hd95", "surface_dice"])
+def test_tune_scores_a_turned_truth_as_evaluate_does(metric):
+    for name in "abcd":
+        write(f"images/{name}.nii", IMAGE)
+        write(f"scores/{name}.nii", np.roll(CHANCES, 1, axis=2))
+        write(f"truth/{name}.nii", TRUTH, turn=[(0, -1), (1, 1), (2, -1)])
+    command = "tune images scores --truth truth -o a.toml --budget 1 --model densecrf"
+    table = CliRunner().invoke(cli, [*command.split(), "--metric", metric]).stdout
+    (expected,) = evaluated("scores", "--truth", "truth")
+    assert expected["hd95"] == pytest.approx(5)  # two slices
+    assert ["network", f"{expected[metric]:.2f}"] in map(str.split, table.splitlines())
 
 
 def test_figures_for_each_case_and_class_reach_every_output():

@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ import pytest
 import spcrf
 from spcrf._shared.colors import as_colors
 from spcrf.engine import Lattice
-from spcrf.metrics import Evaluation, Scorer
+from spcrf.metrics import Difference, Evaluation, Scorer
 from spcrf.parameters import resolve
 from spcrf.refining import set_up
 from spcrf.scores import as_scores
@@ -112,3 +113,14 @@ def test_a_nan_is_found_before_the_search():
     scores[3][0, -1, -1] = np.nan
     with pytest.raises(spcrf.InputError, match=r"image 3: .* NaN"):
         spcrf.tune(images, scores, truths, progress=pytest.fail)
+
+
+def test_a_distance_is_lowered():
+    start = WEAK | {"appearance_weight": 0.8}
+    tuning = spcrf.tune(*scenes(8), metric="hd95", budget=8, **start)
+    searched = {each.to_toml(): score for each, score in tuning.trials}
+    assert 0 <= searched[tuning.best.to_toml()] < searched[tuning.start.to_toml()]
+    better = replace(tuning, difference=Difference(-2, -3, -1))
+    assert better.improved
+    assert "lowered it" in better.to_toml()
+    assert not replace(tuning, difference=Difference(2, 1, 3)).improved

@@ -26,6 +26,10 @@ class PydensecrfBackend(NumbaBackend):
             raise InputError(
                 "that engine is not installed: pip install 'spcrf[reference]'"
             ) from error
+        if DenseCRF.__module__.startswith("spcrf."):
+            raise InputError(
+                "`pydensecrf` is spcrf's drop-in here; compare in a process without it"
+            )
         if self.scene.colors.valid is not None:
             raise InputError('pydensecrf cannot leave out nodata pixels; give `engine="numba"`')
 

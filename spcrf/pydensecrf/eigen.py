@@ -46,6 +46,8 @@ def matrixXf(arr: ArrayLike) -> MatrixXf:
 
 
 def _copy(values: ArrayLike, ndim: int) -> np.ndarray:
+    if values is None:
+        raise TypeError("arr must be an array, not None")
     array = as_array(values, "arr")
     if array.ndim != ndim:
         raise InputError(f"arr must be {ndim}-D, not of shape {array.shape}")

@@ -98,4 +98,6 @@ def main() -> None:
     try:
         cli(prog_name="spcrf")
     finally:
-        gc.freeze()
+        # That spares the last collection, without which Triton reports its own objects as leaks.
+        if "triton" not in sys.modules:
+            gc.freeze()

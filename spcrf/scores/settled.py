@@ -97,12 +97,22 @@ class Scores:
         covered = np.ones(shape, bool)
         if self.source.has_gaps:
             has_data = np.concatenate([~np.isnan(rows[0]) for _, rows in self.source.scan()])
-            covered = has_data[np.ix_(*map(np.clip, cells, [0] * len(size), np.subtract(size, 1)))]
+            covered = self._onto(has_data, shape)
         for axis, along in enumerate(inside):
             covered.swapaxes(0, axis)[~along] = False
         if valid is not None:
             covered &= valid
         return None if covered.all() else covered
+
+    def scribbled(self, shape: Shape) -> Bools:
+        """Mark the pixels of an image to which a label map gives a class."""
+        assert self.labels
+        known = [np.isin(rows[0], self.labels.stored) for _, rows in self.source.scan()]
+        return self._onto(np.concatenate(known), shape)
+
+    def _onto(self, marks: Bools, shape: Shape) -> Bools:
+        cells = map(nearest_cells, shape, self.extent)
+        return marks[np.ix_(*map(np.clip, cells, [0] * len(shape), np.subtract(marks.shape, 1)))]
 
     def __getitem__(self, index: Window) -> Floats:
         values = self.source.read(index[1:])

@@ -15,6 +15,7 @@ from spcrf_cli.commands.help import Command, Section
 from spcrf_cli.datasets.scores import ScoreFileOptions
 from spcrf_cli.datasets.truth import TruthFolder
 from spcrf_cli.report import tables
+from spcrf_cli.report.changes import summary
 from spcrf_cli.report.comparison import REPORT_WIDTHS
 from spcrf_cli.running.batch import Batch
 from spcrf_cli.running.outputs import Output
@@ -27,7 +28,10 @@ BOUNDARY_FIGURES = "boundary_iou", "boundary_f"
 
 @click.command(cls=Command)
 @click.argument("predictions", nargs=-1, required=True, type=options.INPUT)
-@options.with_truth
+@click.option(
+    "--truth", "root", type=options.INPUT, help="The true masks.  [default: only compare folders]"
+)
+@options.truth_options
 @click.option("--html", type=options.OUTPUT_FILE, help="Write a report to look at here.")
 @click.option("--images", type=options.INPUT, help="The images, for the report's pictures.")
 @click.option("--per-class", is_flag=True, help="Also give the figures of each class.")
@@ -76,11 +80,12 @@ def evaluate(
 ) -> None:
     """Score PREDICTIONS, each a folder or a file of masks or scores, against the truth.
 
-    Changes are from the first of them, so put the network's own scores there.
+    Changes are from the first of them, so put the network's own scores there. With no truth, it
+    shows how they differ from the last, which must hold masks.
 
     \b
       spcrf evaluate scores/ masks/ --truth labels/
-      spcrf evaluate scores/ masks/ --truth labels/ --html report.html --images images/
+      spcrf evaluate scores/ masks/ --html report.html --images images/
     """
     if images and not html:
         raise click.UsageError("--images is for the report: give --html FILE too")
@@ -90,6 +95,16 @@ def evaluate(
         raise click.UsageError("--csv and --html name one file: give each its own")
     for path in filter(None, (csv, html)):
         Output.at(path).check(overwrite=batch.overwrite)
+
+    if not truth.root:
+        wanted = per_class, boundary, surface, intervals, trimap_widths, as_json, csv, tolerance
+        if len(predictions) < 2 or any(wanted):
+            raise click.UsageError(
+                "give --truth DIR for any figures; without it, two folders can only be compared"
+            )
+        last = replace(truth, root=predictions[-1], voxel_size=spacing)
+        _compare(predictions, last, html, images, score_options, batch)
+        return
 
     figures = [*BASIC_FIGURES, *(BOUNDARY_FIGURES if boundary or html else ())]
     if surface or spacing or tolerance is not None:
@@ -116,6 +131,31 @@ def evaluate(
     if html:
         from spcrf_cli.report.page import as_html
 
-        page = as_html(comparison, partial(scoring.example, photographs))
-        Output.at(html).write(page, overwrite=batch.overwrite)
-        log.info(f"Wrote {html}")
+        _write(html, as_html(comparison, partial(scoring.example, photographs)), batch)
+
+
+def _compare(
+    roots: Sequence[Path],
+    last: TruthFolder,
+    html: Path | None,
+    images: Path | None,
+    score_options: ScoreFileOptions,
+    batch: Batch,
+) -> None:
+    """Show how the folders differ from the `last`."""
+    scoring = Scoring(batch, roots[:-1], last, score_options, figures=())
+    photographs = scoring.find_images(images) if images else {}
+    changes, names = scoring.changes(), last.classes.names
+    for root, each in zip(roots, changes, strict=False):
+        click.echo("\n  ".join([f"From {root} to {last.root}:", *summary(each, names)]))
+    log.info("With no --truth, this does not tell which is better")
+    if html:
+        from spcrf_cli.report.changes_page import changes_as_html
+
+        load = partial(scoring.example, photographs)
+        _write(html, changes_as_html(list(map(str, roots)), changes, names, load), batch)
+
+
+def _write(path: Path, page: bytes, batch: Batch) -> None:
+    Output.at(path).write(page, overwrite=batch.overwrite)
+    log.info(f"Wrote {path}")

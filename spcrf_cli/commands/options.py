@@ -280,7 +280,8 @@ _model_options = Section.MODEL.of(
 with_model_options = stack(_model_options, Section.SETTINGS.of(*map(_parameter_option, PARAMETERS)))
 
 
-_truth_options = gather(
+# Passes `truth`, given an option called `root`.
+truth_options = gather(
     "truth",
     TruthFolder,
     Section.TRUTH,
@@ -317,7 +318,7 @@ _truth_options = gather(
 # Passes `truth`.
 with_truth = stack(
     click.option("--truth", "root", type=INPUT, required=True, help="The true masks."),
-    _truth_options,
+    truth_options,
 )
 
 metric_option = click.option(

@@ -1,5 +1,6 @@
 """`spcrf refine`: images and scores to masks."""
 
+import logging
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -10,23 +11,27 @@ import click
 import spcrf
 from spcrf._shared.arrays import relative_steps
 from spcrf._shared.colors import Colors
-from spcrf._shared.typing import Bytes
 from spcrf.backends import BACKENDS, DEFAULT_BACKEND
 from spcrf.refining import Problem, Setup, peak_bytes, set_up, unrefined_labels
 from spcrf_cli.commands import options
 from spcrf_cli.commands.help import Command, Section
-from spcrf_cli.datasets.classes import read_classes
+from spcrf_cli.datasets.classes import Classes, read_classes
 from spcrf_cli.datasets.images import ImageOptions, array_file, encode_image
 from spcrf_cli.datasets.inputs import LAYER, Inputs, Reader, sources
 from spcrf_cli.datasets.masks import check_mask_format, mask_file
 from spcrf_cli.datasets.pairing import Pair
 from spcrf_cli.datasets.scores import ScoreFileOptions
-from spcrf_cli.report.pictures import overlay
-from spcrf_cli.report.slices import View, volume_overlay
+from spcrf_cli.report.changes import Change, summary
+from spcrf_cli.report.examples import Example
+from spcrf_cli.report.pictures import with_void
+from spcrf_cli.report.sheets import sheet
+from spcrf_cli.report.slices import View
 from spcrf_cli.running.batch import Batch
-from spcrf_cli.running.making import Products
+from spcrf_cli.running.making import Noted
 from spcrf_cli.running.memory import reserve, zeros
 from spcrf_cli.running.outputs import Content
+
+log = logging.getLogger("spcrf")
 
 
 @click.command(cls=Command)
@@ -95,15 +100,19 @@ def refine(
     folders = {role: folder for role, folder in wanted.items() if folder}
 
     pairs = batch.pair(*sources(images, scores, segments), outputs=folders)
-    colors = read_classes(classes).colors if classes else None
+    names, colors = read_classes(classes) if classes else Classes(())
     reader = Reader(image_options, score_options.with_colors(colors))
     reader = reader.decided(pairs, count_classes=bool(probabilities))
     scratch = probabilities.absolute() if probabilities else None
-    job = _Job(reader, setup, mask_format, scratch, overlays is not None)
+    job = _Job(reader, setup, mask_format, scratch, overlays is not None, names, not batch.quiet)
     settings = (
         asdict(setup.parameters) | asdict(reader) | {"engine": engine, "mask_format": mask_format}
     )
-    batch.make(job, pairs, folders, settings, [weights] if weights else [])
+    if names:  # Overlays show them.
+        settings["class_names"] = names
+    changes = batch.make(job, pairs, folders, settings, [weights] if weights else [])
+    for line in summary({pair.stem: each for pair, each in changes.items() if each}, names):
+        log.info(line)
 
 
 @dataclass(frozen=True)
@@ -113,8 +122,10 @@ class _Job:
     mask_format: str | None
     probabilities: Path | None
     overlays: bool
+    class_names: tuple[str, ...]
+    notes_change: bool
 
-    def __call__(self, pair: Pair, threads: int) -> Products:
+    def __call__(self, pair: Pair, threads: int) -> Noted:
         inputs = self.reader.open(pair)
         scores, shape, bands = inputs.scores, inputs.shape, inputs.image.bands
         check_mask_format(self.mask_format, len(shape), scores.classes)
@@ -136,15 +147,20 @@ class _Job:
             products: dict[str, tuple[Content, str]] = {"mask": mask}
             if self.probabilities:
                 products["probabilities"] = array_file(result.probabilities, inputs.like)
+            if not (self.overlays or self.notes_change):
+                return Noted(products)
+            example = _example(inputs, colors, result)
             if self.overlays:
-                products["overlay"] = encode_image(_overlay(inputs, colors, result))
-        return products
+                products["overlay"] = encode_image(sheet(example, self.class_names))
+            return Noted(products, Change.of(example.before, example.after))
 
 
-def _overlay(inputs: Inputs, colors: Colors, result: spcrf.Refinement) -> Bytes:
-    image = inputs.image.shown(colors)
-    if len(inputs.shape) == 2:
-        return overlay(image, result.labels, result.valid)
-    view = View.of(inputs.shape, inputs.options.spacing, inputs.like.scan)
-    before = unrefined_labels(inputs.scores, inputs.shape, colors.valid)
-    return volume_overlay(view, image, before, result.labels, result.valid)
+def _example(inputs: Inputs, colors: Colors, result: spcrf.Refinement) -> Example:
+    """Return the masks before and after. Where scribbles say nothing, there is no class before."""
+    scores, shape = inputs.scores, inputs.shape
+    before = with_void(unrefined_labels(scores, shape, colors.valid), result.valid)
+    if scores.are_scribbles:
+        before = with_void(before, scores.scribbled(shape))
+    view = View.of(shape, inputs.options.spacing, inputs.like.scan) if len(shape) == 3 else None
+    after = with_void(result.labels, result.valid)
+    return Example(inputs.image.shown(colors), None, before, after, view)

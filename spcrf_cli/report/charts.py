@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from spcrf._shared.typing import Doubles
 
 MOST_BARS = 120
+_LEAST_BARS = 8  # that would fill the width
 
 # These stand out on the light page and on the dark one.
 _GREY, _GAIN, _LOSS = "#7d8799", "#16ab7a", "#e84c68"
@@ -47,12 +48,14 @@ def trimap_chart(curves: Sequence[Mapping[int, float]]) -> Markup:
 
 
 @_styled
-def image_chart(values: Doubles, label: str) -> Markup:
+def image_chart(values: Doubles, label: str, color: str = _GAIN) -> Markup:
     """Draw a bar for each image, highest first; of many images, for evenly spaced ones."""
     ordered = np.sort(values)[::-1]
     shown = ordered[np.linspace(0, len(ordered) - 1, min(len(ordered), MOST_BARS)).astype(int)]
     axes = _axes(label, [])
-    axes.bar(range(len(shown)), shown, color=np.where(shown < 0, _LOSS, _GAIN))
+    axes.bar(range(len(shown)), shown, color=np.where(shown < 0, _LOSS, color))
+    spare = max(_LEAST_BARS - len(shown), 0) / 2
+    axes.set_xlim(-1 - spare, len(shown) + spare)
     return _svg(axes)
 
 

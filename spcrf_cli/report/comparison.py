@@ -3,25 +3,14 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from spcrf._shared.typing import Doubles, Integers
+from spcrf._shared.typing import Doubles
 from spcrf.metrics import FIGURES, Difference, Evaluation, compare
-from spcrf_cli.report.slices import View
+from spcrf_cli.report.legend import Legend
 
 REPORT_WIDTHS = (1, 2, 3, 5, 7, 10, 15, 20)  # of the trimap curve
-
-
-class Example(NamedTuple):
-    """One image in 0..255, if there is one, and its masks. Negative ids are void."""
-
-    image: np.ndarray | None
-    truth: Integers
-    before: Integers
-    after: Integers
-    view: View | None = None  # of a volume
 
 
 @dataclass(frozen=True)
@@ -77,7 +66,7 @@ class Comparison:
         return [{name: compare(first, other, name) for name in self.figures} for other in others]
 
     def class_name(self, label: int) -> str:
-        return self.class_names[label] if label < len(self.class_names) else f"class {label}"
+        return Legend(self.class_names).name(label)
 
     def per_class(self, figure: str = "mean_iou") -> Doubles:
         """Return a row for each folder and a column for each of `classes`."""

@@ -2,21 +2,21 @@
 
 import base64
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from spcrf._shared.typing import Integers
-from spcrf_cli.report.comparison import Comparison, Example
-from spcrf_cli.report.pictures import as_picture, tints
+from spcrf_cli.report.examples import Example
+from spcrf_cli.report.legend import Legend, largest_first
+from spcrf_cli.report.pictures import as_picture, marks, tints
 
 PER_GROUP = 6
 SLICES = 3  # of each volume
 LONGEST_SIDE = 640
 MOST_KEYS = 8
-ERROR_COLOR = np.array([255, 45, 85, 235], np.uint8)
 
 
 class Card(NamedTuple):
@@ -24,76 +24,57 @@ class Card(NamedTuple):
 
     place: int  # among the stems
     photo: str | None
-    sides: list[tuple[str, str, str]]  # a name, its classes and its errors
-    truth: str
+    sides: list[tuple[str, str, str]]  # a name, its classes, and its errors or else the changes
+    truth: str | None
     aspect: float
     split: float  # where the slider starts, in percent
     labels: list[int]  # the largest classes
     depth: int | None  # the slice of a volume
 
 
-def gallery(comparison: Comparison, load: Callable[[int], Example]) -> dict[str, list[Card]]:
-    """Show where the last folder gains and loses most on the first; or one folder's extremes."""
-    (before, after), is_pair = comparison.ends, comparison.is_pair
-    rank = after - before if is_pair else after - np.nanmedian(after)
-    order = np.argsort(rank, kind="stable")
-    highest = [i for i in order[::-1] if rank[i] > 0 or (rank[i] == 0 and not is_pair)]
-    lowest = [i for i in order if rank[i] < 0]
-    titles = ("Most improved", "Most harmed") if is_pair else ("Best images", "Worst images")
-    return {
+def gallery(
+    groups: Mapping[str, Sequence[int]],
+    load: Callable[[int], Example],
+    folders: Sequence[str],
+    class_names: Sequence[str],
+) -> tuple[dict[str, list[Card]], Legend]:
+    """Show each group's first images: the first folder beside the last, or one beside the truth."""
+    planes = {
         title: [
-            _card(comparison, index, depth, example)
-            for index in indices[:PER_GROUP]
-            for depth, example in _pictures(load(index))
+            (place, depth, plane.fitted(1, LONGEST_SIDE))
+            for place in places[:PER_GROUP]
+            for depth, plane in load(place).planes(SLICES)
         ]
-        for title, indices in zip(titles, (highest, lowest), strict=True)
+        for title, places in groups.items()
     }
+    masks = (mask for group in planes.values() for *_, plane in group for mask in plane.masks)
+    legend = Legend.of(class_names, masks)
+    return {t: [_card(*each, folders, legend) for each in planes[t]] for t in planes}, legend
 
 
-def _card(comparison: Comparison, place: int, depth: int | None, example: Example) -> Card:
+def _card(
+    place: int, depth: int | None, example: Example, folders: Sequence[str], legend: Legend
+) -> Card:
     image, truth, before, after, _ = example
-    other_name, other = (comparison.names[-1], after) if comparison.is_pair else ("truth", truth)
+    other_name, other = ("truth", truth) if len(folders) == 1 else (folders[-1], after)
+    assert other is not None
 
     def side(name: str, mask: Integers) -> tuple[str, str, str]:
-        errors = ((mask != truth) & (truth >= 0))[..., None] * ERROR_COLOR
-        return name, _url(tints(mask, mask >= 0)), _url(Image.fromarray(errors))
+        errors = example.changed if truth is None else (mask != truth) & (truth >= 0)
+        return name, _url(tints(mask, legend)), _url(marks(errors))
 
-    height, width = truth.shape
+    height, width = before.shape
     _, changed = np.nonzero(before != other)
-    labels, pixels = np.unique([truth, before, after], return_counts=True)
     return Card(
         place,
         None if image is None else _url(as_picture(image), "jpeg"),
-        [side(comparison.names[0], before), side(other_name, other)],
-        _url(tints(truth, truth >= 0)),
+        [side(folders[0], before), side(other_name, other)],
+        None if truth is None else _url(tints(truth, legend)),
         width / height,
         np.clip(100 * np.median(changed) / width, 15, 85).round(1) if changed.size else 50,
-        [int(label) for label in labels[np.argsort(-pixels)] if label >= 0][:MOST_KEYS],
+        largest_first(example.masks)[:MOST_KEYS],
         depth,
     )
-
-
-def _pictures(example: Example) -> Iterator[tuple[int | None, Example]]:
-    """Yield an image, or the slices of a volume that changed most, each with its number."""
-    image, truth, before, after, view = example
-    if not view:
-        yield None, _small(image, [truth, before, after])
-        return
-    for depth in view.most(SLICES, before != after, after != truth, truth > 0):
-        masks = [view.mask(mask, depth) for mask in (truth, before, after)]
-        yield depth, _small(None if image is None else view.picture(image, depth), masks)
-
-
-def _small(image: np.ndarray | None, masks: list[Integers]) -> Example:
-    """Scale down to `LONGEST_SIDE`."""
-    masks = [np.atleast_2d(mask) for mask in masks]
-    scale = min(1, LONGEST_SIDE / max(masks[0].shape))
-    rows, columns = (np.arange(0, side, 1 / scale).astype(int) for side in masks[0].shape)
-    if image is not None:
-        size = (len(columns), len(rows))
-        image = np.asarray(as_picture(image).resize(size, Image.Resampling.LANCZOS, reducing_gap=3))
-    truth, before, after = (mask[np.ix_(rows, columns)] for mask in masks)
-    return Example(image, truth, before, after)
 
 
 def _url(picture: Image.Image, kind: str = "png") -> str:

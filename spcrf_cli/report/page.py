@@ -1,20 +1,17 @@
-"""The HTML report: one file that loads nothing, and whose size does not grow with the data."""
+"""The HTML report of folders scored against a truth."""
 
-import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from pathlib import PurePath
 from typing import NamedTuple
 
-import jinja2
 import numpy as np
 
-import spcrf
 from spcrf.metrics import FIGURES
-from spcrf_cli.report.charts import image_chart, series_color, trimap_chart
-from spcrf_cli.report.comparison import Comparison, Example
+from spcrf_cli.report.charts import image_chart, trimap_chart
+from spcrf_cli.report.comparison import Comparison
+from spcrf_cli.report.examples import Example
 from spcrf_cli.report.gallery import gallery
-from spcrf_cli.report.pictures import class_colors
+from spcrf_cli.report.rendering import render, short_names
 from spcrf_cli.report.tables import interval, number
 
 MOST_CLASS_ROWS = 40
@@ -29,46 +26,40 @@ class _Panel(NamedTuple):
 
 def as_html(comparison: Comparison, load: Callable[[int], Example]) -> bytes:
     """Return the page. `load` reads the few images that it shows, by their place in the stems."""
-    comparison = replace(comparison, names=_short_names(comparison.names))
+    comparison = replace(comparison, names=short_names(comparison.names))
     curves = [result.trimap_curve for result in comparison.results]
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader(__name__, "."),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page = templates.get_template("page.html").render(
+    cards, legend = gallery(_extremes(comparison), load, comparison.names, comparison.class_names)
+    return render(
+        "page.html",
         comparison=comparison,
         names=comparison.names,
+        stems=comparison.stems,
         is_pair=comparison.is_pair,
         trimap=None if np.isnan(comparison.results[0].trimap_iou) else trimap_chart(curves),
         images=_images(comparison),
-        gallery=gallery(comparison, load),
+        gallery=cards,
+        legend=legend,
         classes=_classes(comparison),
         confusion=_confusion(comparison),
         cases=_cases(comparison) if comparison.case_figures else None,
         sign=lambda figure: FIGURES[figure].sign,
-        version=spcrf.__version__,
         map=map,
-        number=number,
         interval=interval,
         direction=lambda change: (
             "gain" if change >= 0.005 else "loss" if change <= -0.005 else "level"
         ),
-        series_color=series_color,
-        class_name=comparison.class_name,
-        class_color=lambda label: f"#{class_colors()[label % 256].tobytes().hex()}",
     )
-    return page.encode(errors="backslashreplace")
 
 
-def _short_names(names: Sequence[str]) -> list[str]:
-    """Return the shortest ends of some paths that tell them apart. A report gets passed around."""
-    for depth in itertools.count(1):
-        ends = [str(PurePath(*PurePath(name).parts[-depth:])) for name in names]
-        if len(set(ends)) == len(set(map(PurePath, names))):
-            break
-    return ends
+def _extremes(comparison: Comparison) -> dict[str, list[int]]:
+    """Find where the last folder gains and loses most on the first; else its best and worst."""
+    before, after = comparison.ends
+    differs = np.nansum(abs(after - before)) > 0
+    rank = after - before if differs else after - np.nanmedian(after)
+    order = np.argsort(rank, kind="stable").tolist()
+    highest = [i for i in order[::-1] if rank[i] > 0 or (rank[i] == 0 and not differs)]
+    titles = ("Most improved", "Most harmed") if differs else ("Best images", "Worst images")
+    return dict(zip(titles, (highest, [i for i in order if rank[i] < 0]), strict=True))
 
 
 def _images(comparison: Comparison) -> _Panel:

@@ -4,17 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image
 
-from spcrf._shared.typing import Bools, Bytes, Integers
+from spcrf._shared.typing import Bools, Bytes
 from spcrf.scores.settled import nearest_cells
 from spcrf_cli.datasets.scans import Turn
 from spcrf_cli.formats.raster import Place
-from spcrf_cli.report.pictures import as_picture, overlay
+from spcrf_cli.report.pictures import as_picture
 
-OVERLAY_SLICES = 4
 SIDE = 512  # pixels, of each slice's longer side
-_GAP, _LETTERS = 4, 16  # pixels
 _AS_VIEWED = np.diag([-1.0, -1, -1, 1])  # columns to the patient's left, rows back, slices down
 _THICKER = 1.5
 
@@ -61,23 +59,3 @@ class View:
     def picture(self, image: np.ndarray, index: int) -> Bytes:
         picture = as_picture(self.turn.of(image)[index])
         return np.asarray(picture.resize(self.size, Image.Resampling.BICUBIC))
-
-
-def volume_overlay(
-    view: View, image: Bytes, before: Integers, after: Integers, valid: Bools | None
-) -> Bytes:
-    """Return a sheet with a column for each of a few slices: the input above the result."""
-    slices = view.most(OVERLAY_SLICES, before != after, after != 0)
-    width, height = (side + _GAP for side in view.size)
-    sheet = Image.new("RGB", (width * len(slices) - _GAP, 2 * height - _GAP), "white")
-    draw, font = ImageDraw.Draw(sheet), ImageFont.load_default(_LETTERS)
-    for column, index in enumerate(slices):
-        picture = view.picture(image, index)
-        known = None if valid is None else view.mask(valid, index)
-        for row, (name, labels) in enumerate({"before": before, "after": after}.items()):
-            left, top = column * width, row * height
-            tile = overlay(picture, view.mask(labels, index), known)
-            sheet.paste(Image.fromarray(tile), (left, top))
-            caption = f"slice {index}, {name}"
-            draw.text((left + 8, top + 6), caption, font=font, stroke_width=2, stroke_fill="black")
-    return np.array(sheet)

@@ -289,7 +289,10 @@ def test_an_overlay_shows_the_slices_that_changed():
     case(scores=rough)
     assert_array_equal(refined("--overlays", "overlays"), TRUTH)
     sheet = np.asarray(Image.open("overlays/a.png"))
-    assert sheet.shape == (2 * round(512 * 18 * 0.9 / (22 * 0.8)) + 4, 2 * 512 + 4, 3)
+    height = round(512 * 18 * 0.9 / (22 * 0.8))
+    assert (sheet.shape[0] // height, sheet.shape[1] // 512) == (3, 2)
+    changes = np.array_split(sheet[-height:-40].astype(int), 2, axis=1)
+    assert all((panel[..., 0] - panel[..., 1] > 150).any() for panel in changes)
 
 
 def test_slices_look_alike_in_every_orientation():

@@ -78,13 +78,6 @@ def test_mask_formats_replace_each_other():
     assert list(contents("out")) == ["a.tif"]
 
 
-def test_overlays():
-    refine("--overlays", "pictures")
-    picture = np.asarray(Image.open("pictures/a.png"))
-    assert picture.shape == IMAGE.shape
-    assert (picture != IMAGE).any()
-
-
 def test_images_and_scores_in_one_folder():
     Path("scores/a.npy").rename("images/a.npy")
     run("refine", "images", "images", "-o", "out")

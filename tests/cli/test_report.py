@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 import spcrf
-from spcrf_cli.report.comparison import Comparison, Example
+from spcrf_cli.report.comparison import Comparison
+from spcrf_cli.report.examples import Example
 from spcrf_cli.report.page import as_html
 from tests.cli.test_evaluate import SHIFTED, TRUTH, folders, run, save  # noqa: F401
 from tests.conftest import missing
@@ -95,6 +96,11 @@ def test_any_comparison_makes_a_page(truth, predictions):
     page = re.sub('src="[^"]*"', "", Path("report.html").read_text(encoding="utf-8"))
     assert "Confusion" in page
     assert not re.search(r"\b(nan|inf)\b", page)
+
+
+def test_folders_that_score_alike_still_get_pictures():
+    run("before before --truth truth --html report.html")
+    assert Path("report.html").read_text(encoding="utf-8").count("<figure>") == 2
 
 
 def test_a_bad_image_is_named_and_the_page_is_still_written():

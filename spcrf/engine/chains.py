@@ -5,7 +5,7 @@ it. An entry is twice a vertex's number, plus one if the next entry is its neigh
 visits each vertex once and works in place, which keeps its values in the cache.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -22,14 +22,13 @@ _SHARE_BY_LINK = np.array([0, 0.5], np.float32)
 _NEEDED = 2  # Of a vertex's marks, the lower bit says that it is reached.
 
 
-def from_neighbours(axes: Iterable[Integers], vertices: int) -> list[Axis]:
-    """List the chains of each axis, given each vertex's uint32 neighbour on one side, or 0."""
-    scratch = aligned((3, vertices + 1), np.uint32)
-    listed = []
-    for ahead in axes:
-        entries = _room(vertices)
-        listed.append(_padded(entries, _follow(ahead, ahead != 0, scratch, entries)))
-    return listed
+def from_neighbours(ahead: Integers, scratch: Integers) -> Axis:
+    """List an axis's chains, given each vertex's uint32 neighbour on one side, or 0.
+
+    `scratch` is (3, vertices + 1) uint32.
+    """
+    entries = _room(len(ahead))
+    return _padded(entries, _follow(ahead, ahead != 0, scratch, entries))
 
 
 def _room(vertices: int) -> Axis:

@@ -6,6 +6,7 @@ import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import kernel
+from spcrf._shared.threads import cached_property, side_by_side
 from spcrf._shared.typing import Bools, Floats
 from spcrf.engine import chunks
 from spcrf.engine.chunks import load_block, prefetch_ahead
@@ -60,7 +61,7 @@ class Evidence(Unary):
         self._scores, self._nearby, self._boost = scores, nearby, boost
         self._weights = boost, score_weight, support_weight
 
-    @functools.cached_property
+    @cached_property
     def best_odds(self) -> Floats:
         return (self._scores.best_odds >= _CANDIDATE_ODDS).astype(np.float32)
 
@@ -69,8 +70,10 @@ class Evidence(Unary):
         width, votes = chunks.width(logits), aligned(logits.shape)
         doubt = chunks.empty(1, self.pixels)
         _vote(width, logits, rest, self._boost, votes, doubt[0])
-        self._nearby.filter_chunks(votes, Normalization.SYMMETRIC)
-        self._nearby.filter_chunks(doubt, Normalization.SYMMETRIC)
+        spread = functools.partial(
+            self._nearby.filter_chunks, normalization=Normalization.SYMMETRIC
+        )
+        side_by_side(spread, [votes, doubt], self.pixels)
         ruled_out = chunks.constant_block(np.where(self.best_odds[kept], 0, _RULED_OUT), -np.inf)
         _reweigh(width, logits, ruled_out, votes, doubt[0], self._weights)
         rest.fill(-np.inf if kept.all() else _RULED_OUT)

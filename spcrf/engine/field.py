@@ -1,11 +1,13 @@
 """The state of mean field, and one update of it."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import kernel
+from spcrf._shared.threads import in_parts
 from spcrf._shared.typing import Floats
 from spcrf.engine import chunks
 from spcrf.engine.chunks import load_block, prefetch_ahead
@@ -35,7 +37,7 @@ class Field:
         self.rest_plane = plane(pixels)
         if q is None:
             q = aligned(logits.shape)
-            _softmax(chunks.width(q), logits, rest_logits, q, self.rest_plane)
+            self._softmax(logits, q)
         else:
             self.rest_plane.fill(0)
         self.q = q
@@ -53,13 +55,25 @@ class Field:
     def normalize(self, logits: Chunks) -> None:
         """Turn chunks of logits, in place, into the new `q`."""
         self.q = logits
-        _softmax(chunks.width(logits), logits, self.rest_logits, logits, self.rest_plane)
+        self._softmax(logits, logits)
+
+    def _softmax(self, logits: Chunks, q: Chunks) -> None:
+        softmax = partial(_softmax, chunks.width(q), logits, self.rest_logits, q, self.rest_plane)
+        in_parts(softmax, q.shape[1] // BLOCK, BLOCK)
 
 
 @kernel
-def _softmax(width: v.Width, logits: Chunks, rest_logits: Plane, q: Chunks, rest: Plane) -> None:
+def _softmax(
+    width: v.Width,
+    logits: Chunks,
+    rest_logits: Plane,
+    q: Chunks,
+    rest: Plane,
+    start: int,
+    stop: int,
+) -> None:
     lanes = v.constant(width)
-    for first in range(0, logits.shape[1], BLOCK):
+    for first in range(start * BLOCK, stop * BLOCK, BLOCK):
         highest = load_block(logits[0], first, lanes)
         for chunk in range(1, len(q)):
             highest = v.maximum(load_block(logits[chunk], first, lanes), highest)

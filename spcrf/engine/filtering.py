@@ -1,11 +1,13 @@
 """A Gaussian filter on the lattice is a splat, a blur and a slice. This runs them."""
 
 from collections.abc import Sequence
+from functools import partial
 
+from spcrf._shared.threads import in_parts, share, side_by_side
 from spcrf._shared.typing import Floats
 from spcrf.engine import chunks
 from spcrf.engine.chains import blur
-from spcrf.engine.layout import Chunk, Chunks
+from spcrf.engine.layout import BLOCK, Chunk, Chunks
 from spcrf.engine.memory import aligned
 from spcrf.engine.mixing import mix
 from spcrf.engine.routes import Route
@@ -59,7 +61,7 @@ class _Pass:
     """One splat and one slice for several routes, or for a single one that has a matrix."""
 
     def __init__(self, routes: Sequence[Route], memory: Floats) -> None:
-        self._width, self._memory = chunks.width(memory), memory[: _size(routes)]
+        self._width, self._size = chunks.width(memory), _size(routes)
         self._matrix = routes[0].matrix if routes else None
         self._mixed: Chunks | None = None
         self._vertices = []
@@ -76,9 +78,19 @@ class _Pass:
         return mix(self._matrix, values, self._mixed)
 
     def run(self, chunk: Chunk, base: Chunk, out: Chunk) -> None:
-        self._memory.fill(0)
-        splat(self._width, self._sources, chunk)
-        for route, vertices in self._vertices:
+        # A vertex must add up its pixels in order, so each route stays on one thread.
+        if share(len(chunk) + self._size) == 1:
+            self._splat_and_blur(chunk, slice(None))
+        else:
+            largest_first = [slice(n, n + 1) for n in reversed(range(len(self._vertices)))]
+            side_by_side(partial(self._splat_and_blur, chunk), largest_first)
+        sliced = partial(slice_onto, self._width, self._targets, base, out)
+        in_parts(sliced, len(out) // BLOCK, BLOCK)
+
+    def _splat_and_blur(self, chunk: Chunk, routes: slice) -> None:
+        for _, vertices in self._vertices[routes]:
+            vertices.fill(0)
+        splat(self._width, self._sources[routes], chunk)
+        for route, vertices in self._vertices[routes]:
             for entries in route.axes:
                 blur(self._width, entries, vertices)
-        slice_onto(self._width, self._targets, base, out)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from spcrf._shared.threads import cached_property
 from spcrf._shared.typing import Bools, Floats
 from spcrf.engine import chunks
 from spcrf.engine.filtering import FilterBank
@@ -125,7 +126,7 @@ class Lattice:
         blur_gain = 1 + 2.0 ** (1 - len(self._axes))
         return Route(source, self._axes, target, self._size, gain / blur_gain, matrix)
 
-    @functools.cached_property
+    @cached_property
     def peak_density(self) -> float:
         """The largest response to all ones."""
         return float(self._density().max())

@@ -1,11 +1,10 @@
 """The result of inference, expanded on demand to labels or to all the probabilities."""
 
-import functools
-
 import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import kernel
+from spcrf._shared.threads import cached_property
 from spcrf._shared.typing import Bools, Floats, Integers
 from spcrf.engine import chunks
 from spcrf.engine.chunks import load_block, prefetch_ahead
@@ -20,7 +19,7 @@ class Marginals:
     def __init__(self, unary: Unary, kept: Bools, q: Chunks, rest: Plane) -> None:
         self._unary, self._kept, self._q, self._rest = unary, kept, q, rest
 
-    @functools.cached_property
+    @cached_property
     def labels(self) -> Integers:
         """The most probable labels, as uint8, or uint16 past 256 classes."""
         unary, q = self._unary, self._q
@@ -30,7 +29,7 @@ class Marginals:
         labels = best[: unary.pixels].reshape(unary.shape)
         return labels.astype(np.min_scalar_type(unary.classes - 1))
 
-    @functools.cached_property
+    @cached_property
     def probabilities(self) -> Floats:
         """The (C, *shape) float32 marginals."""
         unary = self._unary

@@ -4,7 +4,9 @@ The C allocator gives large blocks back to the system, and faulting them in agai
 work on them. At most 256 MiB waits here for reuse.
 """
 
+import bisect
 import ctypes
+import itertools
 import math
 from typing import ClassVar
 
@@ -31,25 +33,29 @@ def aligned(
 class _Loan:
     """Owns a block for as long as any array views it."""
 
-    # Idle blocks by size and id, oldest first. A finalizer cannot take a lock, so each step below
-    # is one atomic call, and a block belongs to the thread that pops it.
-    spare: ClassVar[dict[tuple[int, int], np.ndarray]] = {}
+    # Idle blocks by size, oldest first. A finalizer cannot take a lock, so each step below is one
+    # atomic call, and a block belongs to the thread that pops it.
+    spare: ClassVar[dict[int, np.ndarray]] = {}
     most_spare_bytes = 1 << 28
+    _odd_bytes = itertools.cycle(range(4096))  # These keep the sizes apart.
 
     def __init__(self, size: int) -> None:
-        fitting = [key for key in reversed(list(self.spare)) if size <= key[0] <= 2 * size]
-        best = min(fitting, key=lambda key: key[0], default=(0, 0))
-        block = self.spare.pop(best, None)
-        # With a little to spare, a new block will suit the next image too.
-        self._block = np.empty(size + size // 8, np.uint8) if block is None else block
-        self.__array_interface__ = self._block.__array_interface__
+        sizes = sorted(self.spare)
+        place = bisect.bisect_left(sizes, size)
+        fits = place < len(sizes) and sizes[place] <= 2 * size
+        block = self.spare.pop(sizes[place], None) if fits else None
+        if block is None:  # With a little to spare, it will suit the next image too.
+            block = np.empty(size + size // 8 + next(self._odd_bytes), np.uint8)
+        self._block, self.__array_interface__ = block, block.__array_interface__
 
     def __del__(self) -> None:
         if not hasattr(self, "_block"):  # The allocation failed.
             return
-        self.spare[len(self._block), id(self._block)] = self._block
-        held = 0
-        for key in reversed(list(self.spare)):
-            held += key[0]
-            if held > self.most_spare_bytes:
-                self.spare.pop(key, None)
+        self.spare[len(self._block)] = self._block
+        sizes = list(self.spare)
+        excess = sum(sizes) - self.most_spare_bytes
+        for size in sizes:
+            if excess <= 0:
+                break
+            self.spare.pop(size, None)
+            excess -= size

@@ -11,6 +11,7 @@ import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import kernel
+from spcrf._shared.threads import side_by_side
 from spcrf._shared.typing import Bools, Floats, Integers
 from spcrf.engine import chunks
 from spcrf.engine.chunks import load_block, prefetch_ahead
@@ -59,7 +60,7 @@ def finish_among(field: Field, pixels: Integers, updates: int) -> Floats:
     doubtful = chunks.take(held, pixels, clear=True)
     field.bank.filter(held, logits, base=logits)  # These messages will not change again.
 
-    parts = [route.split(pixels) for route in field.bank.routes]
+    parts = side_by_side(lambda route: route.split(pixels), field.bank.routes, field.pixels)
     within, outward = [part[0] for part in parts], [part[1] for part in parts]
     rest_logits = take_pixels(field.rest_logits, pixels)
     small = Field(chunks.take(logits, pixels), rest_logits, len(pixels), within, doubtful)

@@ -59,10 +59,12 @@ def splat(width: v.Width, records: Records, chunk: Chunk) -> None:
 
 
 @kernel
-def slice_onto(width: v.Width, records: Records, base: Chunk, out: Chunk) -> None:
-    """Write the sum of every record's vertices and of `base`, a chunk that may have no pixels."""
+def slice_onto(
+    width: v.Width, records: Records, base: Chunk, out: Chunk, start: int, stop: int
+) -> None:
+    """For some blocks, write the sum of every record's vertices and of `base`, if it has pixels."""
     lanes = v.constant(width)
-    for first in range(0, len(out), BLOCK):
+    for first in range(start * BLOCK, stop * BLOCK, BLOCK):
         block = v.repeat(v.broadcast(np.float32(0), BLOCK), lanes)
         for record in records:
             vertices, weights, scales, values, entries = _open(record, first)

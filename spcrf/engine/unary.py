@@ -3,7 +3,6 @@
 Only the labels that inference keeps are ever stored at full size.
 """
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import TypeAlias
@@ -14,6 +13,7 @@ from spcrf._compile import vectors as v
 from spcrf._compile.jit import inline, kernel
 from spcrf._shared.arrays import Extent
 from spcrf._shared.limits import PROBABILITY_FLOOR
+from spcrf._shared.threads import cached_property
 from spcrf._shared.typing import Bools, Floats, Integers, Sliceable
 from spcrf.engine import chunks
 from spcrf.engine.chunks import rows_to_block
@@ -70,7 +70,7 @@ class Unary:
             self._rows = _read_only(widened)
         self._is_view = not part.flags.owndata and np.may_share_memory(self._rows, part)
 
-    @functools.cached_property
+    @cached_property
     def best_odds(self) -> Floats:
         """For each label, its highest probability anywhere relative to that pixel's best label."""
         best = np.full((self.classes, BLOCK), -np.inf, np.float32)
@@ -92,6 +92,12 @@ class Unary:
             if self._floor > 0:
                 np.log(logits, out=logits)
             return logits, np.log(rest, out=rest)
+
+    def planes(self, kept: Bools) -> Floats:
+        """Return the same logits for the labels in a mask, as a (kept, *shape) array."""
+        out = aligned((int(kept.sum()), *self.shape))
+        _write_planes(self._source(), np.flatnonzero(kept), out.reshape(-1))
+        return np.log(out, out=out) if self._floor > 0 else out
 
     def share_out(self, rest: Plane, kept: Bools, out: Floats) -> None:
         """Split a plane among the labels not kept, as the scores do, into (C, pixels) `out`."""
@@ -165,23 +171,24 @@ def _blend_row(rows: Floats, sources: Integers, shares: Floats, out: Planes) -> 
 
 
 @inline
-def _top_score(row: Planes, column: int, floor: np.float32) -> v.Vec:
+def _reference(row: Planes, column: int, floor: np.float32) -> v.Vec:
+    """Return the best logit, or one over the best probability, which have a positive floor."""
     top = v.broadcast(floor, BLOCK)
     for label in range(len(row)):
         top = v.maximum(v.load(row, label * row.shape[1] + column, BLOCK), top)
-    return top
+    return 1 / top if floor > 0 else top
 
 
 @inline
-def _prefetch_next_row(rows: Floats, sources: Integers, label: int, column: int) -> None:
-    v.prefetch(rows[label], (sources[-1] + 1) * rows.shape[2] + column)
+def _prefetch(rows: Floats, label: int, row: int, column: int) -> None:
+    v.prefetch(rows, (label * rows.shape[1] + row) * rows.shape[2] + column)
 
 
 @inline
 def _relative_score(row: Planes, label: int, column: int, floor: np.float32, top: v.Vec) -> v.Vec:
-    """Return a ratio of probabilities, which have a positive floor, or a difference of logits."""
+    """Return a ratio of probabilities or a difference of logits, given the `_reference`."""
     score = v.load(row, label * row.shape[1] + column, BLOCK)
-    return v.maximum(score, floor) * (1 / top) if floor > 0 else score - top
+    return v.maximum(score, floor) * top if floor > 0 else score - top
 
 
 @kernel
@@ -191,14 +198,16 @@ def _best_odds(source: _Source, best: Floats) -> None:
     width = rows.shape[2]
     for number in range(len(sources)):
         _blend_row(rows, sources[number], shares[number], row)
+        next_row = sources[number, -1] + 1
         for column in range(0, width, BLOCK):
-            top = _top_score(row, column, floor)
-            inside = v.lane_numbers(BLOCK) < width - column
+            top = _reference(row, column, floor)
+            # Past the end of the row, every score must come out as the lowest there is.
+            outside = np.float32(0 if floor > 0 else np.inf)
+            top = v.select(v.lane_numbers(BLOCK) < width - column, top, outside)
             for label in range(len(row)):
-                _prefetch_next_row(rows, sources[number], label, column)
+                _prefetch(rows, label, next_row, column)
                 score = _relative_score(row, label, column, floor, top)
-                so_far = v.load(best, label * BLOCK, BLOCK)
-                v.store(best, label * BLOCK, v.select(inside & (score > so_far), score, so_far))
+                v.store(best, label * BLOCK, v.maximum(score, v.load(best, label * BLOCK, BLOCK)))
 
 
 @kernel
@@ -210,11 +219,12 @@ def _write_scores(
     lanes, columns = v.constant(width), rows.shape[2]
     for number in range(len(sources)):
         _blend_row(rows, sources[number], shares[number], row)
+        next_row = sources[number, -1] + 1
         for column in range(0, columns, BLOCK):
-            top = _top_score(row, column, floor)
+            top = _reference(row, column, floor)
             others, place = v.broadcast(np.float32(0), BLOCK), 0
             for label in range(len(row)):
-                _prefetch_next_row(rows, sources[number], label, column)
+                _prefetch(rows, label, next_row, column)
                 score = _relative_score(row, label, column, floor, top)
                 if kept[label]:
                     v.store(block, place * BLOCK, score)
@@ -228,17 +238,36 @@ def _write_scores(
 
 
 @kernel
+def _write_planes(source: _Source, labels: Integers, out: Floats) -> None:
+    """Write some labels' relative scores, one flat plane after another."""
+    rows, sources, shares, floor, row = source
+    width = rows.shape[2]
+    for number in range(len(sources)):
+        _blend_row(rows, sources[number], shares[number], row)
+        for column in range(0, width, BLOCK):
+            top = _reference(row, column, floor)
+            for label in labels:
+                score = _relative_score(row, label, column, floor, top)
+                v.store(row, label * row.shape[1] + column, score)
+        for place, label in enumerate(labels):
+            target = out[(place * len(sources) + number) * width :]
+            for column in range(width):
+                target[column] = row[label, column]
+
+
+@kernel
 def _share_out(source: _Source, kept: Bools, rest: Plane, out: Floats) -> None:
     """Split the rest among the dropped labels' rows of (C, pixels) `out`."""
     rows, sources, shares, floor, row = source
     width = rows.shape[2]
     for number in range(len(sources)):
         _blend_row(rows, sources[number], shares[number], row)
+        next_row = sources[number, -1] + 1
         for column in range(0, width, BLOCK):
-            top = _top_score(row, column, floor)
+            top = _reference(row, column, floor)
             total = v.broadcast(np.float32(0), BLOCK)
             for label in range(len(row)):
-                _prefetch_next_row(rows, sources[number], label, column)
+                _prefetch(rows, label, next_row, column)
                 if not kept[label]:
                     v.prefetch(out[label], number * width + column)
                     score = _relative_score(row, label, column, floor, top)

@@ -5,12 +5,11 @@ holds its other bits followed by the vertex's number. A bucket is one cache line
 vector comparison. It nearly always ends the search, which then has no branch to mispredict.
 """
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import inline, kernel
+from spcrf._shared.threads import in_parts
 from spcrf._shared.typing import Floats, Integers
 from spcrf.engine import chains, simplices
 from spcrf.engine.layout import BLOCK, Planes, whole_blocks
@@ -55,16 +54,22 @@ def embed(features: Planes, points: int) -> tuple[Integers, Floats, list[chains.
         )
         expected = max(len(table), count * blocks // block)
 
-    axes = chains.from_neighbours(_neighbours(table, keys[:count], steps), count)
-    return vertices[:blocks], weights, axes, count
+    return vertices[:blocks], weights, _chains(table, keys[:count], steps), count
 
 
-def _neighbours(table: Integers, keys: Integers, steps: Integers) -> Iterator[Integers]:
-    """For each axis, yield each vertex's neighbour one step ahead, in one reused array."""
-    ahead = aligned(keys.shape, np.uint32)
-    for step in steps:
-        _find_neighbours(table, keys, step, ahead)
-        yield ahead
+def _chains(table: Integers, keys: Integers, steps: Integers) -> list[chains.Axis]:
+    """Link each vertex to its neighbours, along every axis."""
+    axes = {}
+
+    def link(start: int, stop: int) -> None:
+        scratch = aligned((4, len(keys) + 1), np.uint32)
+        ahead = scratch[3, :-1]
+        for axis in range(start, stop):
+            _find_neighbours(table, keys, steps[axis], ahead)
+            axes[axis] = chains.from_neighbours(ahead, scratch[:3])
+
+    in_parts(link, len(steps), len(keys))
+    return [axes[axis] for axis in range(len(steps))]
 
 
 @inline

@@ -3,7 +3,6 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import ndimage
 
 from spcrf import engine
 from spcrf._shared.arrays import Shape, Window
@@ -15,7 +14,7 @@ from spcrf.judge.judging import as_picture, judge, questions
 from spcrf.judge.ranking import Ranking
 from spcrf.judge.runtime import forward_with
 from spcrf.judge.safeguards import SURE_LEAD, keep_objects
-from spcrf.judge.scaling import nearest
+from spcrf.judge.scaling import largest_within, nearest
 from spcrf.models.plans import HARD_LEAD, Judging
 from spcrf.refining.tiling import Tile, plan_tiles, tile_pixels
 from spcrf.scores import Scores
@@ -48,7 +47,7 @@ def climb(
     Away from what moved below, the scores stand, and with them any detail too fine to show there.
     """
     shape, verdict = colors.shape, Verdict.blank(colors.shape)
-    near_moves = ndimage.maximum_filter(below.moved, 2 * _NEAR + 1)
+    near_moves = largest_within(below.moved, _NEAR)
 
     def climb_tile(tile: Tile) -> None:
         part = colors.crop(tile.window)
@@ -56,7 +55,7 @@ def climb(
         contest = contest_for(scores, shape, tile.window, judging.gain).filled(sources)
         ranking = given = contest.times(judging.emphasis).ranking
         rows, columns = map(nearest, near_moves.shape, shape, tile.window)
-        if (is_open := near_moves[rows][:, columns]).any():
+        if (is_open := near_moves[rows].take(columns, axis=1)).any():
             enlarged, picture = enlarge(below.ranking, shape, tile.window), as_picture(part.values)
             asked = questions(picture if sources is None else picture[:, *sources], enlarged, None)
             ranking = judge(forward_with(judging.weights), asked, enlarged, is_open)
@@ -85,5 +84,5 @@ def enlarge(ranking: Ranking, shape: Shape, window: Window) -> Contest:
 
 
 def _near_an_edge(ranking: Ranking) -> Bools:
-    labels, width = ranking.first, 4 * _NEAR + 1
-    return ndimage.maximum_filter(labels, width) != ndimage.minimum_filter(labels, width)
+    labels, reach = ranking.first, 2 * _NEAR
+    return largest_within(labels, reach) != ~largest_within(~labels, reach)

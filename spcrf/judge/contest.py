@@ -1,6 +1,5 @@
 """The classes that contend for a tile, with their logits at its pixels."""
 
-import functools
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,6 +8,7 @@ from scipy import ndimage
 
 from spcrf import engine
 from spcrf._shared.arrays import Shape, Window
+from spcrf._shared.threads import cached_property
 from spcrf._shared.typing import Bools, Floats, Integers, Sliceable
 from spcrf.judge.ranking import Ranking
 from spcrf.judge.scaling import Thinned
@@ -29,12 +29,11 @@ class Contest:
     def of(cls, unary: engine.Unary, planes: Integers, gain: float) -> Self:
         """Take the contenders from scores for these planes, once multiplied by `gain`."""
         kept = unary.best_odds.astype(float) ** gain >= _CONTENDING_ODDS
-        logits = np.empty((kept.sum(), unary.pixels), np.float32)
-        engine.chunks.unpack(unary.logits(kept)[0], np.arange(len(logits)), logits)
+        logits = unary.planes(kept)
         logits *= np.float32(gain)
-        return cls(planes[kept], logits.reshape(-1, *unary.shape))
+        return cls(planes[kept], logits)
 
-    @functools.cached_property
+    @cached_property
     def ranking(self) -> Ranking:
         return Ranking.of(self.logits, self.planes)
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from spcrf._shared.arrays import Window
-from spcrf._shared.threads import in_threads
+from spcrf._shared.threads import side_by_side
 from spcrf._shared.typing import Bools, Bytes, Floats
 from spcrf.judge.contest import Contest
 from spcrf.judge.ranking import Ranking
@@ -32,6 +32,8 @@ class Question(NamedTuple):
 def as_picture(colors: Bytes) -> Floats:
     """Return (*shape, B) colours as (3, *shape): the means of three equal runs of their bands."""
     bands = colors.shape[-1]
+    if bands == 3:
+        return np.moveaxis(colors, -1, 0).astype(np.float32, order="C")
     shares = np.eye(bands, dtype=np.float32).repeat(3, axis=1).reshape(bands, 3, bands).mean(axis=2)
     return np.tensordot(shares.T, colors, (1, -1))
 
@@ -56,7 +58,6 @@ def judge(
     asked: Iterator[Question],
     contest: Contest,
     within: Bools | None = None,
-    threads: int = 1,
 ) -> Ranking:
     """Rank the contenders by the network's margins. It may skip what is not `within`."""
     if len(contest.planes) == 1:
@@ -70,7 +71,7 @@ def judge(
             planes = (_padded(each[..., *patch.window]) for each in question[1:])
             out[patch.core] = forward(*planes)[patch.core_in_window]
 
-    in_threads(answer, list(asked), threads)
+    side_by_side(answer, list(asked))
     if len(margins) == 2:
         margins[0] = -margins[1]
     margins /= 2  # The difference of two margins counts each of their logits twice.
@@ -92,9 +93,10 @@ def _patches(margin: Floats, within: Bools | None) -> Iterator[Tile]:
 
 
 def _any_in_cell(mask: Bools) -> Bools:
-    for axis in 0, 1:
-        mask = np.logical_or.reduceat(mask, range(0, mask.shape[axis], _CELL), axis)
-    return mask
+    whole = len(mask) - len(mask) % _CELL
+    rows = [*mask[:whole].reshape(-1, _CELL, mask.shape[1]).any(axis=1)]
+    rows += [mask[whole:].any(axis=0)] * (whole < len(mask))
+    return np.logical_or.reduceat(rows, range(0, mask.shape[1], _CELL), axis=1)
 
 
 def _grown(cells: Bools) -> Bools:

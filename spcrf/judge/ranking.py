@@ -9,6 +9,8 @@ from spcrf._compile.jit import kernel
 from spcrf._shared.arrays import Shape, Window
 from spcrf._shared.typing import Bools, Floats, Integers
 
+_STRETCH = 1024
+
 
 class Ranking(NamedTuple):
     """Each pixel's best plane of the scores, its runner-up, and the logits between the two."""
@@ -28,7 +30,8 @@ class Ranking(NamedTuple):
         ranking = cls.blank(logits.shape[1:])
         numbers = np.arange(len(logits)) if planes is None else planes
         rows = np.require(logits.reshape(len(logits), -1), np.float32, "CW")
-        _rank(rows, numbers.astype(np.uint16), *(part.reshape(-1) for part in ranking))
+        best = np.empty(_STRETCH, np.float32)
+        _rank(rows, numbers.astype(np.uint16), best, *(part.reshape(-1) for part in ranking))
         return ranking
 
     def crop(self, window: Window) -> "Ranking":
@@ -47,17 +50,27 @@ class Ranking(NamedTuple):
 
 @kernel
 def _rank(
-    logits: Floats, numbers: Integers, first: Integers, second: Integers, lead: Floats
+    logits: Floats, numbers: Integers, best: Floats, first: Integers, second: Integers, lead: Floats
 ) -> None:
     """Fill the (pixels,) parts of a ranking from (K, pixels) logits and their (K,) numbers."""
-    for pixel in range(len(lead)):
-        best, next_best = logits[0, pixel], np.float32(-np.inf)
-        winner = runner_up = 0
-        for plane in range(1, len(logits)):
-            logit = logits[plane, pixel]
-            if logit > best:
-                best, next_best, winner, runner_up = logit, best, plane, winner
-            elif logit > next_best:
-                next_best, runner_up = logit, plane
-        first[pixel], second[pixel] = numbers[winner], numbers[runner_up]
-        lead[pixel] = best - next_best
+    # A stretch of one plane at a time makes simple loops, which the compiler vectorises.
+    for start in range(0, len(lead), len(best)):
+        part = slice(start, start + len(best))
+        winner, runner_up, next_best = first[part], second[part], lead[part]
+        plane = logits[0, part]
+        for at in range(len(plane)):
+            best[at], next_best[at] = plane[at], -np.inf
+            winner[at] = runner_up[at] = numbers[0]
+        for index in range(1, len(logits)):
+            plane, number = logits[index, part], numbers[index]
+            for at in range(len(plane)):
+                logit, top, below = plane[at], best[at], next_best[at]
+                one, two = winner[at], runner_up[at]
+                two = number if logit > below else two
+                below = logit if logit > below else below
+                runner_up[at] = one if logit > top else two
+                next_best[at] = top if logit > top else below
+                winner[at] = number if logit > top else one
+                best[at] = logit if logit > top else top
+        for at in range(len(plane)):
+            next_best[at] = best[at] - next_best[at]

@@ -1,10 +1,10 @@
 """Rules that hold whatever the CRF and the network say."""
 
 import numpy as np
-from skimage import measure
 
 from spcrf._shared.typing import Bools, Integers
 from spcrf.judge.ranking import Ranking
+from spcrf.superpixels.components import components
 
 SURE_LEAD = 3.0
 """A pixel is sure from this lead on, once the scores are as bold as is usual."""
@@ -20,14 +20,23 @@ def keep_objects(verdict: Ranking, given: Ranking, sure: Bools) -> None:
     lost = sure & (verdict.first != given.first)
     if not lost.any():
         return
-    objects = measure.label(given.first, background=-1)
-    sizes = np.bincount(objects[sure], minlength=objects.max() + 1)
+    objects = components(given.first)
+    sizes = _count(objects, sure)
     is_erased = np.bincount(objects[lost], minlength=len(sizes)) > (1 - _LEAST_SURVIVING) * sizes
     is_speck = (sizes > 0) & (sizes <= _SPECK_PIXELS)
     if is_speck.sum() > max(_SPECKS_OF_NOISE * objects.size, 20):
         is_erased &= ~is_speck
     if is_erased.any():
         verdict.paste(given, where=is_erased[objects])
+
+
+def _count(objects: Integers, marked: Bools) -> Integers:
+    """Count each object's marked pixels, by runs, which are far fewer."""
+    ids, marks = objects.reshape(-1), marked.reshape(-1)
+    ends = np.append(
+        np.flatnonzero((ids[1:] != ids[:-1]) | (marks[1:] != marks[:-1])), ids.size - 1
+    )
+    return np.bincount(ids[ends], np.diff(ends, prepend=-1) * marks[ends]).astype(np.intp)
 
 
 def finds_fault(verdict: Integers, given: Integers) -> bool:

@@ -1,5 +1,6 @@
 """An image and its scores at a smaller size."""
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -34,6 +35,20 @@ def resample(array: np.ndarray, shape: Shape, window: Window | None = None) -> n
     return array
 
 
+def largest_within(values: np.ndarray, reach: int) -> np.ndarray:
+    """Return the largest value up to `reach` pixels away on each axis, faster than SciPy does."""
+    for axis in range(values.ndim):
+        covered = 0
+        while covered < reach:
+            step = min(covered + 1, reach - covered)
+            old = values.swapaxes(0, axis)
+            new = old.copy("K")
+            np.maximum(new[step:], old[:-step], out=new[step:])
+            np.maximum(new[:-step], old[step:], out=new[:-step])
+            values, covered = new.swapaxes(0, axis), covered + step
+    return values
+
+
 def shrink(colors: Colors, shape: Shape) -> Colors:
     """Return a flat image at a smaller size. Pixels that a gap in the data touches have none."""
     if shape == colors.shape:
@@ -42,11 +57,15 @@ def shrink(colors: Colors, shape: Shape) -> Colors:
     def resized(plane: np.ndarray, how: Image.Resampling) -> np.ndarray:
         return np.asarray(Image.fromarray(plane).resize((shape[1], shape[0]), how))
 
-    bands = [resized(band, Image.Resampling.BICUBIC) for band in np.moveaxis(colors.values, -1, 0)]
+    bicubic = functools.partial(resized, how=Image.Resampling.BICUBIC)
+    if colors.values.shape[-1] == 3:  # Pillow takes these in one pass.
+        values = bicubic(colors.values).copy()
+    else:
+        values = np.stack([bicubic(band) for band in np.moveaxis(colors.values, -1, 0)], axis=-1)
     if colors.valid is None:
-        return Colors(np.stack(bands, axis=-1))
+        return Colors(values)
     has_data = resized(colors.valid * np.uint8(255), Image.Resampling.BILINEAR) == 255
-    return Colors(np.stack(bands, axis=-1) * has_data[..., None], has_data)
+    return Colors(values * has_data[..., None], has_data)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """What is measured in one image: a few numbers for each class, which add up over images."""
 
-import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from spcrf._shared.arrays import Window
+from spcrf._shared.threads import cached_property
 from spcrf._shared.typing import Bools, Doubles, Integers
 from spcrf.metrics.bands import label_boundary, rim, within
 from spcrf.metrics.contours import match_contours
@@ -30,7 +30,7 @@ class Truth:
     def nbytes(self) -> int:
         return self.labels.nbytes + self.stored.nbytes + (len(self._bands) + 1) * self.labels.size
 
-    @functools.cached_property
+    @cached_property
     def rim(self) -> Bools:
         return _rim(self.labels)
 

@@ -1,12 +1,12 @@
 """The facts of a real input. Each is measured only if a model asks for it."""
 
-import functools
 import math
 
 import numpy as np
 
 from spcrf._shared.colors import Colors
 from spcrf._shared.limits import PROBABILITY_FLOOR
+from spcrf._shared.threads import cached_property
 from spcrf.models.model import Facts, Survey
 from spcrf.scores import Scores
 
@@ -22,17 +22,17 @@ class MeasuredFacts(Facts):
         self.is_hard, self.are_scribbles = scores.labels is not None, scores.are_scribbles
         self.shape, self.given_layers = colors.shape, given_layers
 
-    @functools.cached_property
+    @cached_property
     def survey(self) -> Survey:
         from spcrf.judge.survey import survey  # It loads Numba.
 
         return survey(self._scores, self.shape, self._steps)
 
-    @functools.cached_property
+    @cached_property
     def colorfulness(self) -> int:
         return self._colors.colorfulness()
 
-    @functools.cached_property
+    @cached_property
     def lead(self) -> int:
         size = self._scores.shape[1:]
         step = math.ceil((math.prod(size) / _SAMPLE_PIXELS) ** (1 / len(size)))

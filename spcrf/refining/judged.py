@@ -69,8 +69,7 @@ class JudgedCrf:
     def solve(self, plan: Plan, canvas: Canvas, out: np.ndarray | None) -> Refinement:
         verdict = Verdict.blank(self._shape)
         tiles = self._tiles(plan)
-        threads = self._threads if len(tiles) == 1 else 1
-        in_threads(lambda tile: self._judge(plan, tile, verdict, threads), tiles, self._threads)
+        in_threads(lambda tile: self._judge(plan, tile, verdict), tiles, self._threads)
         for shape in self._larger_shapes:
             colors = scaling.shrink(self._colors, shape)
             verdict = climb(verdict, colors, self._scores, self.judging, self._threads)
@@ -129,7 +128,7 @@ class JudgedCrf:
         asked = questions(picture, contest, probabilities, int(np.argmax(scene.steps)))
         return _Heard(contest, sure, probabilities, asked)
 
-    def _judge(self, plan: Plan, tile: Tile, verdict: Verdict, threads: int) -> None:
+    def _judge(self, plan: Plan, tile: Tile, verdict: Verdict) -> None:
         prepared = self._prepare(tile.window)
         if not prepared.backend:
             verdict.record(tile, prepared.contest.ranking, prepared.contest.ranking)
@@ -137,7 +136,7 @@ class JudgedCrf:
         contest, sure, probabilities, asked = self._hear(plan, prepared)
         given, weights = contest.ranking, self.judging.weights
         if self.judging.reach is None:
-            ranking = judge(forward_with(weights), asked, contest, threads=threads)
+            ranking = judge(forward_with(weights), asked, contest)
             keep_objects(ranking, given, sure)
             if not weights.fine_tuned and not finds_fault(ranking.first, given.first):
                 ranking = given

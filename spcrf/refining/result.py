@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from spcrf._shared.arrays import release_pages, row_slabs
+from spcrf._shared.threads import cached_property
 from spcrf._shared.typing import Bools, Integers
 from spcrf.backends.backend import Solution
 from spcrf.refining.tiling import Tile
@@ -31,7 +32,7 @@ class Refinement:
     _probabilities: Callable[[], np.ndarray] = field(repr=False)
     _detachers: Sequence[Callable[[], None]] = field(default=(), repr=False)
 
-    @functools.cached_property
+    @cached_property
     def probabilities(self) -> np.ndarray:
         """The (C, *shape) float32 marginals, zero at nodata pixels.
 

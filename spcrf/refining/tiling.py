@@ -17,7 +17,6 @@ _PIXEL_BYTES, _BAND_BYTES, _CLASS_BYTES = 400, 300, 28
 _USUAL_TILE_BYTES, _LARGEST_TILE_BYTES = 2**29, 2**32
 _PHOTOGRAPH_PIXELS = 640 * 640
 _MARGIN_SIGMAS = 1.5
-_AWKWARD_COUNTS = (3, 5)  # So many tiles would leave one of two cores idle for long.
 _HEADROOM = 1.5  # For models with more lattices, and noisy images, whose lattices are larger.
 
 
@@ -63,10 +62,7 @@ def plan_tiles(box: Window, limit: int, sigmas: Sequence[float]) -> list[Tile]:
     margins = [math.ceil(min(_MARGIN_SIGMAS * sigma, widest)) for sigma in sigmas]
 
     counts = [1] * len(box)
-    while (
-        math.prod(map(_window_side, sides, counts, margins)) > limit
-        or math.prod(counts) in _AWKWARD_COUNTS
-    ):
+    while math.prod(map(_window_side, sides, counts, margins)) > limit:
         cheapest = max(range(len(box)), key=lambda axis: sides[axis] / counts[axis] / margins[axis])
         counts[cheapest] += 1
     spans = map(_split, box, counts, margins)

@@ -27,6 +27,9 @@ class HardLabels:
     def probabilities(self, labels: np.ndarray) -> Floats:
         """Turn (1, *size) labels into (K, *size). Unknown pixels favour no class."""
         count = len(self.stored)
+        if labels.dtype in (bool, np.uint8) and labels.size > 256:  # Work each value out once.
+            table = self.probabilities(np.arange(256)[None])
+            return table.take(labels[0].astype(np.intp), axis=1, mode="clip")
         chosen = labels == self.stored.reshape(-1, *[1] * (labels.ndim - 1))
         others = np.where(chosen.any(axis=0), (1 - self.confidence) / max(count - 1, 1), 1 / count)
         return np.where(chosen, np.float32(self.confidence), others.astype(np.float32))
@@ -41,7 +44,7 @@ def hard_labels(
             f"a label map has one class id a pixel, not {scores.shape[0]} channels; "
             "save it as a grey or palette image"
         )
-    found = np.unique(np.concatenate([np.unique(rows) for _, rows in scores.scan()]))
+    found = np.unique(np.concatenate([_values_in(rows) for _, rows in scores.scan()]))
     if scores.has_gaps:
         found = found[~np.isnan(found)] if len(found) > 1 else np.nan_to_num(found)
     if not np.isfinite(found).all():
@@ -73,6 +76,12 @@ def hard_labels(
         cause = f"`confidence={confidence:g}` is mere chance among {len(ids)} classes"
         raise OpenQuestion(f"{cause}; raise it", "confidence")
     return HardLabels(stored, ids.astype(np.intp), confidence, has_unknown)
+
+
+def _values_in(labels: np.ndarray) -> np.ndarray:
+    """Return the distinct values. Only the first of each run needs sorting."""
+    flat = labels.reshape(-1)
+    return np.unique(np.append(flat[:1], flat[1:][flat[1:] != flat[:-1]]))
 
 
 def is_hard_mask(values: Floats, stated: str | None, usual: float | None) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 from spcrf._compile.jit import kernel
 from spcrf._shared.arrays import as_array
 from spcrf._shared.typing import Bools, Doubles, ImageLike, Integers
+from spcrf.superpixels.components import components
 
 
 def connected_regions(filtered: ImageLike) -> Integers:
@@ -14,11 +15,8 @@ def connected_regions(filtered: ImageLike) -> Integers:
 
     `filtered` is (H, W), (H, W, B) or (D, H, W, B). Returns (H, W) or (D, H, W) int32, from 0.
     """
-    from skimage.measure import label
-
     values = np.atleast_3d(as_array(filtered, "the segment-filtered image"))
-    regions = label(joint_codes(np.moveaxis(values, -1, 0)), background=-1)
-    return (regions - 1).astype(np.int32)
+    return components(joint_codes(np.moveaxis(values, -1, 0)))
 
 
 def joint_codes(maps: Sequence[np.ndarray] | np.ndarray) -> Integers:

@@ -23,6 +23,7 @@ from spcrf._compile.vectors import (
     store,
     transpose,
 )
+from spcrf._shared.threads import in_parts
 from spcrf._shared.typing import Bools, Bytes, Floats, Integers
 from spcrf.superpixels.luv import write_luv
 from spcrf.superpixels.regions import GROUP, NOWHERE
@@ -60,8 +61,14 @@ def find_modes(
 
     groups = math.ceil(len(planes) / GROUP)
     modes = np.empty((groups, math.prod(shape) + _LANES, GROUP), np.float32)
-    mode, shift = np.zeros((2, groups * GROUP, _LANES), np.float32)
-    _filter(planes, starts, shape[2], window @ strides, color_radius**2, mode, shift, modes)
+    offsets, width = window @ strides, shape[2]
+
+    def filter_rows(start: int, stop: int) -> None:
+        mode, shift = np.zeros((2, groups * GROUP, _LANES), np.float32)
+        _filter(planes, starts, (start, stop), width, offsets, color_radius**2, mode, shift, modes)
+
+    # A row shorter than a vector spills into the next, so such rows must be taken in order.
+    in_parts(filter_rows, len(starts), width if width >= _LANES else 0)
     return modes
 
 
@@ -88,6 +95,7 @@ def sample_window(radii: tuple[float, ...], shape: tuple[int, ...]) -> Integers:
 def _filter(
     planes: Floats,
     starts: Integers,
+    rows: tuple[int, int],
     width: int,
     window: Integers,
     limit: float,
@@ -97,15 +105,18 @@ def _filter(
 ) -> None:
     """Write the modes of (B, padded pixels) planes. `mode` and `shift` are (B or more, _LANES)."""
     bands, size = planes.shape
-    for row in range(len(starts)):
-        # The last vector of a row spills into the next row's modes, which are written later.
-        for column in range(0, width, _LANES):
+    for row in range(rows[0], rows[1]):
+        for step in range(0, width, _LANES):
+            column = max(min(step, width - _LANES), 0)  # The last vector overlaps the one before.
             at = starts[row] + column
             for band in range(bands):
                 store(mode, band * _LANES, load(planes, band * size + at, _LANES))
             moving = lane_numbers(_LANES) < width - column
             for _ in range(MOST_MOVES):
-                count = _sum_near_gaps(planes, at, window, limit, mode, shift)
+                if bands == 3:  # As a constant, it takes the loops over further bands away.
+                    count = _sum_near_gaps(planes, 3, at, window, limit, mode, shift)
+                else:
+                    count = _sum_near_gaps(planes, bands, at, window, limit, mode, shift)
                 share = select(moving, 1 / maximum(count, 1), 0)
                 moving = _move(mode, shift, bands, share) > SETTLED * limit
                 if not bits(moving):
@@ -118,13 +129,13 @@ def _filter(
 
 @inline
 def _sum_near_gaps(
-    planes: Floats, at: int, window: Integers, limit: float, mode: Floats, shift: Floats
+    planes: Floats, bands: int, at: int, window: Integers, limit: float, mode: Floats, shift: Floats
 ) -> Vec:
     """Add to `shift` the gaps from each mode to the window's colours near it, and count those.
 
     The first three bands stay in registers.
     """
-    bands, size = planes.shape
+    size = planes.shape[1]
     mode_0 = load(mode, 0, _LANES)
     mode_1 = load(mode, _LANES, _LANES)
     mode_2 = load(mode, 2 * _LANES, _LANES)
@@ -138,14 +149,14 @@ def _sum_near_gaps(
         for band in range(3, bands):
             gap = load(planes, sample + band * size, _LANES) - load(mode, band * _LANES, _LANES)
             distance = multiply_add(gap, gap, distance)
-        near = distance < limit
-        count = select(near, count + 1, count)
-        shift_0 = select(near, shift_0 + gap_0, shift_0)
-        shift_1 = select(near, shift_1 + gap_1, shift_1)
-        shift_2 = select(near, shift_2 + gap_2, shift_2)
+        near = select(distance < limit, broadcast(float32(1), _LANES), 0)
+        count += near
+        shift_0 = multiply_add(gap_0, near, shift_0)
+        shift_1 = multiply_add(gap_1, near, shift_1)
+        shift_2 = multiply_add(gap_2, near, shift_2)
         for band in range(3, bands):
             gap = load(planes, sample + band * size, _LANES) - load(mode, band * _LANES, _LANES)
-            store(shift, band * _LANES, load(shift, band * _LANES, _LANES) + select(near, gap, 0))
+            store(shift, band * _LANES, load(shift, band * _LANES, _LANES) + gap * near)
     store(shift, 0, shift_0)
     store(shift, _LANES, shift_1)
     store(shift, 2 * _LANES, shift_2)

@@ -84,7 +84,7 @@ def touching_pairs(ids: Integers) -> Integers:
 
 
 @inline
-def _root(parents: Integers, member: int) -> int:
+def root(parents: Integers, member: int) -> int:
     root = parents[parents[member]]
     while parents[root] != root:
         parents[root] = parents[parents[root]]
@@ -134,17 +134,17 @@ def _grow(forest: Forest, shape: tuple[int, int, int], limit: float) -> None:
         for pixel in range(row * width, (row + 1) * width):
             region = _merge_if_near(forest, uint32(pixel), region, limit)
             if row % height:
-                above = _root(forest.parents, uint32(pixel - width))
+                above = root(forest.parents, uint32(pixel - width))
                 region = _merge_if_near(forest, region, above, limit)
             if row >= height:
-                behind = _root(forest.parents, uint32(pixel - width * height))
+                behind = root(forest.parents, uint32(pixel - width * height))
                 region = _merge_if_near(forest, region, behind, limit)
 
 
 @kernel
 def _fuse(forest: Forest, edges: Integers, limit: float) -> None:
     for edge in range(len(edges)):
-        a, b = _root(forest.parents, edges[edge, 0]), _root(forest.parents, edges[edge, 1])
+        a, b = root(forest.parents, edges[edge, 0]), root(forest.parents, edges[edge, 1])
         _merge_if_near(forest, a, b, limit)
 
 
@@ -166,7 +166,7 @@ def _join_small(forest: Forest, edges: Integers, min_size: int, nearest: Integer
         nearest[a] = min(nearest[a], rank | b)
         nearest[b] = min(nearest[b], rank | a)
     for region in range(len(sizes)):
-        a, b = _root(parents, uint32(region)), _root(parents, uint32(nearest[region]))
+        a, b = root(parents, uint32(region)), root(parents, uint32(nearest[region]))
         if a != b:
             _merge(forest, a, b)
 

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 import spcrf
+from spcrf._shared.threads import using
 from spcrf.superpixels import METHODS, SETTINGS, check_size, resolve_settings
 from spcrf_cli.commands import options
 from spcrf_cli.commands.help import Command, Decorator, Section
@@ -91,7 +92,7 @@ class _Job:
         per_pixel = BYTES_PER_PIXEL.get(self.method, BYTES_PER_PIXEL["other"])
         upright = self.image_options.exif != "ignore"
         size = math.prod(image.shape) * (per_pixel + BYTES_PER_VALUE * image.bands)
-        with reserve(lambda _: size):
+        with reserve(lambda _: size), using(threads):
             colors = image.colors(self.image_options, upright)
             spacing = image.spacing(self.image_options)
             ids = spcrf.segment(colors, self.method, spacing=spacing, **self.settings)

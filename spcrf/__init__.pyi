@@ -1,4 +1,7 @@
 from ._shared.errors import InputError as InputError
+from .instances.cutouts import cut_out as cut_out
+from .instances.refining import refine_instances as refine_instances
+from .instances.result import Instances as Instances
 from .metrics import Evaluation as Evaluation
 from .metrics import compare as compare
 from .metrics import evaluate as evaluate

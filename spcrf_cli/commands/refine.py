@@ -15,18 +15,21 @@ from spcrf.backends import BACKENDS, DEFAULT_BACKEND
 from spcrf.refining import Problem, Setup, peak_bytes, set_up, unrefined_labels
 from spcrf_cli.commands import options
 from spcrf_cli.commands.help import Command, Section
+from spcrf_cli.commands.refine_instances import MASKS, InstanceRun, with_instance_options
 from spcrf_cli.datasets.classes import Classes, read_classes
 from spcrf_cli.datasets.images import ImageOptions, array_file, encode_image
 from spcrf_cli.datasets.inputs import LAYER, Inputs, Reader, sources
 from spcrf_cli.datasets.masks import check_mask_format, mask_file
 from spcrf_cli.datasets.pairing import Pair
 from spcrf_cli.datasets.scores import ScoreFileOptions
+from spcrf_cli.formats.coco import is_coco
 from spcrf_cli.report.changes import Change, summary
 from spcrf_cli.report.examples import Example
 from spcrf_cli.report.pictures import with_void
 from spcrf_cli.report.sheets import sheet
 from spcrf_cli.report.slices import View
 from spcrf_cli.running.batch import Batch
+from spcrf_cli.running.cutouts import check_flat, cutout_file
 from spcrf_cli.running.making import Noted
 from spcrf_cli.running.memory import reserve, zeros
 from spcrf_cli.running.outputs import Content
@@ -37,14 +40,16 @@ log = logging.getLogger("spcrf")
 @click.command(cls=Command)
 @click.argument("images", type=options.INPUT)
 @click.argument("scores", type=options.INPUT)
-@click.option("-o", "--output", type=options.OUTPUT_FOLDER, required=True, help="Folder for masks.")
+@click.option("-o", "--output", type=MASKS, required=True, help="Folder for masks, or a COCO file.")
 @click.option("--overlays", type=options.OUTPUT_FOLDER, help="Also draw before and after, here.")
+@click.option("--cutouts", type=options.OUTPUT_FOLDER, help="Also cut out the foreground, here.")
 @click.option(
     "--probabilities",
     type=options.OUTPUT_FOLDER,
     help="Also write each class's probability here, as .npy or NIfTI.",
 )
 @options.mask_format_option
+@with_instance_options
 @options.with_model_options
 @Section.MODEL.of(
     click.option(
@@ -72,6 +77,9 @@ def refine(
     mask_format: str | None,
     probabilities: Path | None,
     overlays: Path | None,
+    cutouts: Path | None,
+    instances: bool,
+    annotations: Path | None,
     model: str | None,
     params: Path | None,
     segments: tuple[Path, ...],
@@ -91,20 +99,31 @@ def refine(
     \b
       spcrf refine images/ scores/ -o masks/
       spcrf refine images/ scores/ -o masks/ --overlays pictures/
+      spcrf refine images/ results.json --instances -o refined.json
     """
     setup = set_up(model, params, weights, engine, len(segments) or None, **parameters)
     check_mask_format(mask_format, image_options.ndim, classes=2)
-    if overlays and overlays.resolve() == output.resolve():
-        raise spcrf.InputError("overlays are named like masks; give --overlays a folder of its own")
-    wanted = {"mask": output, "probabilities": probabilities, "overlay": overlays}
+    _check_apart(masks=output, overlays=overlays, cutouts=cutouts)
+    wanted = {
+        "mask": output,
+        "probabilities": probabilities,
+        "overlay": overlays,
+        "cutout": cutouts,
+    }
     folders = {role: folder for role, folder in wanted.items() if folder}
+    if instances or annotations or is_coco(scores):
+        run = InstanceRun(images, folders, setup, weights, image_options, batch)
+        run.start(scores, score_options, annotations)
+        return
 
     pairs = batch.pair(*sources(images, scores, segments), outputs=folders)
     names, colors = read_classes(classes) if classes else Classes(())
     reader = Reader(image_options, score_options.with_colors(colors))
     reader = reader.decided(pairs, count_classes=bool(probabilities))
     scratch = probabilities.absolute() if probabilities else None
-    job = _Job(reader, setup, mask_format, scratch, overlays is not None, names, not batch.quiet)
+    job = _Job(
+        reader, setup, mask_format, scratch, bool(overlays), bool(cutouts), names, not batch.quiet
+    )
     settings = (
         asdict(setup.parameters) | asdict(reader) | {"engine": engine, "mask_format": mask_format}
     )
@@ -115,6 +134,15 @@ def refine(
         log.info(line)
 
 
+def _check_apart(**folders: Path | None) -> None:
+    taken: dict[Path, str] = {}
+    for name, folder in folders.items():
+        if folder and (first := taken.setdefault(folder.resolve(), name)) != name:
+            raise spcrf.InputError(
+                f"{name} are named like {first}; give --{name} a folder of its own"
+            )
+
+
 @dataclass(frozen=True)
 class _Job:
     reader: Reader
@@ -122,6 +150,7 @@ class _Job:
     mask_format: str | None
     probabilities: Path | None
     overlays: bool
+    cutouts: bool
     class_names: tuple[str, ...]
     notes_change: bool
 
@@ -129,6 +158,8 @@ class _Job:
         inputs = self.reader.open(pair)
         scores, shape, bands = inputs.scores, inputs.shape, inputs.image.bands
         check_mask_format(self.mask_format, len(shape), scores.classes)
+        if self.cutouts:
+            check_flat(inputs.image)
         layers = pair.all(LAYER)
         self.setup.check(shape, scores.classes, len(layers) or None)
         size_with = partial(
@@ -147,6 +178,9 @@ class _Job:
             products: dict[str, tuple[Content, str]] = {"mask": mask}
             if self.probabilities:
                 products["probabilities"] = array_file(result.probabilities, inputs.like)
+            if self.cutouts:
+                seen = Colors(colors.values, result.valid)
+                products["cutout"] = cutout_file(inputs.image, inputs.upright, seen, result.labels)
             if not (self.overlays or self.notes_change):
                 return Noted(products)
             example = _example(inputs, colors, result)

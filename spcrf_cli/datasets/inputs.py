@@ -21,6 +21,11 @@ from spcrf_cli.formats import Use, extensions
 from spcrf_cli.formats.raster import UPRIGHT, Raster
 
 SCORES, IMAGE, LAYER = "score file", "image", "segment file"  # roles in a pair
+EXIF_QUESTION = (
+    "the scores suit it either way; give --exif apply if the network saw it upright (as OpenCV "
+    "reads it, and Pillow a TIFF), or --exif ignore if it saw it as stored (as GDAL and tifffile "
+    "read it, and Pillow any other file)"
+)
 
 
 def sources(images: Path, scores: Path, layers: Iterable[Path] = ()) -> list[Source]:
@@ -107,9 +112,7 @@ class Reader:
         upright = image.is_seen_upright(
             self.image_options.exif,
             partial(file.suits, decision=decision),
-            "the scores suit it either way; give --exif apply if the network saw it upright (as "
-            "OpenCV reads it, and Pillow a TIFF), or --exif ignore if it saw it as stored (as GDAL "
-            "and tifffile read it, and Pillow any other file)",
+            EXIF_QUESTION,
         )
         shape = image.upright_shape if upright else image.shape
         is_turned = upright and image.orientation != UPRIGHT

@@ -115,7 +115,7 @@ def pair_files(
     wanted = set(found[single.index(True) if any(single) else 0])
     if stems is not None:
         names = {
-            _normalize(item.name): stem
+            normalize(item.name): stem
             for files in found
             for stem, items in files.items()
             for item in items
@@ -148,7 +148,7 @@ def read_list(path: Path) -> list[str]:
 def _find(source: Source, exclude: Collection[Path], errors: list[OSError]) -> Items:
     files: Items = {}
     for item in source.select([*source.items(exclude, errors)]):
-        files.setdefault(_normalize(item.name), []).append(item)
+        files.setdefault(normalize(item.name), []).append(item)
     if not files:
         expected = ", ".join(sorted(source.extensions))
         raise FileError(f"{source.root}: found no {source.role}; expected {expected}")
@@ -178,7 +178,7 @@ def _walk(folder: Path, skipped: set[Path], errors: list[OSError]) -> Iterator[P
             yield path
 
 
-def _normalize(stem: str) -> str:
+def normalize(stem: str) -> str:
     # macOS and Linux spell accented names with different code points.
     return unicodedata.normalize("NFC", stem)
 
@@ -262,7 +262,7 @@ def _align(found: list[Items], sources: Sequence[Source], index: int) -> None:
 
 
 def _listed(entry: str, stems: Mapping[str, str], extensions: Collection[str]) -> str:
-    name = _normalize(entry).replace("\\", "/").removeprefix("./")
+    name = normalize(entry).replace("\\", "/").removeprefix("./")
     extension = longest_ending(name.lower(), extensions) or Path(name).suffix
     return stems.get(name) or stems.get(name[: -len(extension)]) or name
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,8 @@ from spcrf_cli.running.records import FOLDER, Record, describe_file
 
 WRITE_ATTEMPTS = 3
 
-Content = bytes | np.ndarray  # an array is saved as .npy
+# An array is saved as .npy. A function yields the pieces of a file too large to hold.
+Content = bytes | np.ndarray | Callable[[], Iterable[bytes]]
 
 
 @dataclass(frozen=True)
@@ -136,4 +137,4 @@ def _save(path: Path, content: Content) -> None:
             for part in row_slabs(values):
                 file.write(values[part].data)
         else:
-            file.write(content)
+            file.writelines(content() if callable(content) else [content])

@@ -123,13 +123,12 @@ def describe_file(path: Path, name: str) -> Json:
 
 
 def byproducts(root: Path) -> list[Path]:
-    """Return the overlays and probabilities that spcrf wrote below a folder of its masks."""
+    """Return the pictures and probabilities that spcrf wrote below a folder of its masks."""
     paths = list(root.rglob(f"{FOLDER}/*.*.json"))
     if not any(path.name.endswith(".mask.json") for path in paths):
         return []
-    others = (
-        path for path in paths if path.name.endswith((".overlay.json", ".probabilities.json"))
-    )
+    roles = ".overlay.json", ".probabilities.json", ".cutout.json", ".instance.json"
+    others = (path for path in paths if path.name.endswith(roles))
     return [own for path in others for own in Record.read(path).own_paths()]
 
 

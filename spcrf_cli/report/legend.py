@@ -34,7 +34,7 @@ class Legend(NamedTuple):
         for mask in masks:
             frame = np.concatenate([mask.take([0, -1], a).ravel() for a in range(mask.ndim)])
             last = max(last, mask.max())
-            zeros, known = zeros + np.sum(frame == 0), known + np.sum(frame >= 0)
+            zeros, known = zeros + int(np.sum(frame == 0)), known + int(np.sum(frame >= 0))
         return cls(names, bool(last <= 1 or zeros >= _FRAME_SHARE * known))
 
     @property

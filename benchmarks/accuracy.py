@@ -1,99 +1,83 @@
-"""The default model's masks against the network's own and DenseCRF's, on every data set.
+"""The default model's masks against the input's own and other models', on networks' scores.
 
-While choosing parameters, keep the test images unseen:
+While choosing settings, keep the test images unseen:
 
     python -m benchmarks.accuracy DATA --without voc_test
 """
 
 import argparse
-from collections.abc import Collection, Iterable
+import functools
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-from skimage.measure import label
+import joblib
 
 import spcrf
 from benchmarks.datasets import Sample, samples
 from benchmarks.harness import print_table
 from spcrf.metrics import Evaluation, Scorer
 
-SPECK_PIXELS = 20
 CONTENDERS = {
-    "Network": {"model": "densecrf", "iterations": 0},
+    "Input": {"model": "densecrf", "iterations": 0},
     "densecrf": {"model": "densecrf"},
-    "Default": {},
+    "balanced": {"model": "balanced"},
+    "learned": {},
 }
+FIGURES = {"mean_iou": "MeanIOU", "trimap_iou": "Trimap IoU"}
 
 
-class DataSet(NamedTuple):
-    folder: str
-    logits: str = "logits"
+class Case(NamedTuple):
+    """A row of a table. The options go to `spcrf.refine`."""
+
+    name: str
+    samples: Callable[[], Iterable[Sample]]
     void: int = 255
-
-    def __str__(self) -> str:
-        return self.folder + self.logits.removeprefix("logits").replace("_", ", ")
+    options: Mapping[str, object] = {}
 
 
-DATA_SETS = (
-    DataSet("voc_test"),
-    DataSet("voc_test", "logits_cnn"),
-    DataSet("voc_tune"),
-    DataSet("voc_tune", "logits_cnn"),
-    DataSet("camvid", void=11),
-    DataSet("msrc_hq"),
-)
+def cases(data: Path) -> Iterator[Case]:
+    def case(name: str, logits: str = "logits", void: int = 255, **options: object) -> Case:
+        title = name + logits.removeprefix("logits").replace("_", ", ")
+        return Case(title, functools.partial(samples, data / name, logits), void, options)
+
+    yield case("voc_test", "logits_deeplab", fit="stretch")
+    yield case("carvana", fit="stretch")
+    for name in "voc_test", "voc_tune":
+        yield case(name)
+        yield case(name, "logits_cnn")
+    yield case("camvid", void=11)
+    yield case("msrc_hq")
 
 
-class Quality(NamedTuple):
-    mean_iou: float
-    trimap_iou: float
-    specks: float  # In an average image.
+def measure(case: Case, contenders: Mapping[str, Mapping] = CONTENDERS) -> list[Evaluation]:
+    scorer = Scorer(void=case.void)
 
-    def __str__(self) -> str:
-        return f"{self.mean_iou:.2f} / {self.trimap_iou:.2f}"
-
-
-def count_specks(labels: np.ndarray) -> int:
-    """Count the 4-connected regions of one label that are smaller than `SPECK_PIXELS`."""
-    regions = label(labels.astype(np.int32) + 1, connectivity=1)
-    return int(np.count_nonzero(np.bincount(regions.ravel())[1:] < SPECK_PIXELS))
-
-
-def measure(cases: Iterable[Sample], void: int, **options: object) -> list[Quality]:
-    """Score each of `CONTENDERS`. The options go to `spcrf.refine`."""
-    scorer = Scorer(void=void)
-    results: dict[str, list] = {name: [] for name in CONTENDERS}
-    for image, scores, truth in cases:
+    def count(image, scores, truth):
         prepared = scorer.prepare(truth)
-        for name, model in CONTENDERS.items():
-            labels = spcrf.refine(image, scores, **model, **options).labels
-            results[name].append((scorer.count(labels, prepared), count_specks(labels)))
+        results = (spcrf.refine(image, scores, **m, **case.options) for m in contenders.values())
+        return [scorer.count(result.labels, prepared) for result in results]
 
-    qualities = []
-    for result in results.values():
-        counts, specks = zip(*result, strict=True)
-        pooled = Evaluation(scorer, list(counts))
-        qualities.append(Quality(pooled.mean_iou, pooled.trimap_iou, float(np.mean(specks))))
-    return qualities
+    counts = joblib.Parallel(-1, "threading")(joblib.delayed(count)(*s) for s in case.samples())
+    return [Evaluation(scorer, list(column)) for column in zip(*counts, strict=True)]
 
 
-def speck_counts(qualities: Iterable[Quality]) -> str:
-    return " / ".join(f"{quality.specks:.1f}" for quality in qualities)
+def report(subject: str, cases: Iterable[Case], ratios: bool = False) -> None:
+    """Print a table for each figure. `ratios` adds the default's gain over DenseCRF's gain."""
+    results = {case.name: measure(case) for case in cases}
+
+    def row(name: str, figure: str) -> list[object]:
+        values = given, densecrf, *_, default = [each[figure] for each in results[name]]
+        return [name, *values, *([(default - given) / (densecrf - given)] if ratios else [])]
+
+    header = ["Scores", *CONTENDERS, *["Gain over densecrf's"] * ratios]
+    for figure, title in FIGURES.items():
+        print_table(f"{title} on {subject}", header, (row(name, figure) for name in results))
 
 
 def run(data: Path, without: Collection[str] = ()) -> None:
-    def row(data_set: DataSet) -> list[object]:
-        qualities = measure(samples(data / data_set.folder, data_set.logits), data_set.void)
-        network, densecrf, default = np.array(qualities)[:, :2]
-        ratios = " / ".join(f"{ratio:.2f}" for ratio in (default - network) / (densecrf - network))
-        return [data_set, *qualities, ratios, speck_counts(qualities)]
-
-    print_table(
-        "MeanIOU / trimap IoU",
-        ["Set", *CONTENDERS, "Gain over densecrf's gain", "Specks an image"],
-        (row(data_set) for data_set in DATA_SETS if data_set.folder not in without),
-    )
+    chosen = (case for case in cases(data) if not case.name.startswith(tuple(without)))
+    report("networks' scores", chosen, ratios=True)
 
 
 if __name__ == "__main__":

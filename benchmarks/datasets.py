@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
+from scipy.ndimage import distance_transform_edt
 
 from spcrf_cli.datasets.classes import read_classes
 from spcrf_cli.datasets.masks import read_mask
@@ -31,17 +32,22 @@ class Sample(NamedTuple):
 
         return mean_field(Unary(self.logits, self.truth.shape), [], 0).probabilities
 
+    def filled_truth(self, void: int) -> np.ndarray:
+        """Return the truth with the nearest true label in each void pixel."""
+        is_void = (self.truth == void) | (self.truth < 0)
+        return self.truth[tuple(distance_transform_edt(is_void, None, False, True))]
+
 
 def samples(folder: Path, logits: str = "logits", step: int = 1) -> Iterator[Sample]:
     """Yield every `step`-th sample, in order of name."""
-    colors = read_classes(folder / "classes.txt").colors
+    classes = folder / "classes.txt"
+    colors = read_classes(classes).colors if classes.exists() else None
     for path in sorted((folder / "images").iterdir())[::step]:
         (mask,) = (folder / "labels").glob(f"{path.stem}.*")
-        yield Sample(
-            np.array(Image.open(path).convert("RGB")),
-            np.load(folder / logits / f"{path.stem}.npy").astype(np.float32),
-            read_mask(mask, colors),
-        )
+        (file,) = (folder / logits).glob(f"{path.stem}.*")
+        scores = np.load(file) if file.suffix == ".npy" else np.array(Image.open(file)) / 255
+        image = np.array(Image.open(path).convert("RGB"))
+        yield Sample(image, scores.astype(np.float32), read_mask(mask, colors))
 
 
 def mosaic(folder: Path, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:

@@ -1,19 +1,18 @@
 """The default model on images and scores unlike those that it was tuned on."""
 
+import functools
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
-from scipy.ndimage import distance_transform_edt
 
-from benchmarks.accuracy import CONTENDERS, DataSet, measure, speck_counts
+from benchmarks.accuracy import Case, report
 from benchmarks.datasets import Sample, samples
-from benchmarks.harness import print_table
 
-# Every variant is made from each of these sets, at every so-manyth image.
-STEPS = {DataSet("voc_tune"): 5, DataSet("camvid", void=11): 3}
+# Every variant is made from each of these sets, given its void and at every so-manyth image.
+SETS = {"voc_tune": (255, 5), "camvid": (11, 3)}
 
 
 def unchanged(sample: Sample, void: int) -> Sample:
@@ -37,11 +36,11 @@ def noisy_coarse_scores(sample: Sample, void: int) -> Sample:
 
 
 def timid_scores(sample: Sample, void: int) -> Sample:
-    return sample._replace(logits=sample.logits / 3)
+    return sample._replace(logits=sample.logits / 40)
 
 
 def bold_scores(sample: Sample, void: int) -> Sample:
-    return sample._replace(logits=sample.logits * 3)
+    return sample._replace(logits=sample.logits * 10)
 
 
 def grey(sample: Sample, void: int) -> Sample:
@@ -70,11 +69,8 @@ def four_times_larger(sample: Sample, void: int) -> Sample:
 
 
 def sharp_and_right(sample: Sample, void: int) -> Sample:
-    """Give probability 1 to the truth, or at a void pixel to the nearest true label."""
-    is_void = (sample.truth == void) | (sample.truth < 0)
-    labels = sample.truth[tuple(distance_transform_edt(is_void, None, False, True))]
     classes = np.arange(len(sample.logits))[:, None, None]
-    return sample._replace(logits=(labels == classes).astype(np.float32))
+    return sample._replace(logits=(sample.filled_truth(void) == classes).astype(np.float32))
 
 
 def _with_noise(values: np.ndarray, sigma: float) -> np.ndarray:
@@ -98,22 +94,24 @@ VARIANTS = (
     Variant(grey),
     Variant(eight_noisy_bands, thinning=2),
     Variant(two_classes),
-    Variant(four_times_larger, thinning=3),
+    Variant(four_times_larger),
     Variant(sharp_and_right, "probabilities"),
 )
 
 
-def run(data: Path) -> None:
-    def rows(data_set: DataSet, step: int) -> Iterator[list[object]]:
-        originals = list(samples(data / data_set.folder, data_set.logits, step))
-        for make, scores_are, thinning in VARIANTS:
-            cases = (make(sample, data_set.void) for sample in originals[::thinning])
-            qualities = measure(cases, data_set.void, scores_are=scores_are)
-            yield [make.__name__.replace("_", " "), *qualities, speck_counts(qualities)]
+def cases(data: Path, name: str) -> Iterator[Case]:
+    void, step = SETS[name]
 
-    for data_set, step in STEPS.items():
-        print_table(
-            f"MeanIOU / trimap IoU on variants of {data_set}",
-            ["Variant", *CONTENDERS, "Specks an image"],
-            rows(data_set, step),
-        )
+    def made(variant: Variant) -> Iterator[Sample]:
+        originals = samples(data / name, step=step * variant.thinning)
+        return (variant.make(sample, void) for sample in originals)
+
+    for variant in VARIANTS:
+        title = variant.make.__name__.replace("_", " ")
+        options = {"scores_are": variant.scores_are}
+        yield Case(title, functools.partial(made, variant), void, options)
+
+
+def run(data: Path) -> None:
+    for name in SETS:
+        report(f"variants of {name}", cases(data, name))

@@ -1,4 +1,5 @@
 # make demo | test | test-newest | bench DATA=folder [ONLY=name] | reproduce DATA=folder
+# make weights DATA=folder: trains the default model's network; see spcrf/judge/WEIGHTS.md
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
@@ -10,7 +11,7 @@ NEWEST := build/newest
 FILE_TESTS := formats geotiff image_files masks not_data nifti nnunet pickles pipelines score_files windows
 DEMO := build/demo
 
-.PHONY: demo test test-newest lint bench reproduce clean
+.PHONY: demo test test-newest lint bench reproduce weights clean
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/.installed
@@ -45,6 +46,14 @@ bench: $(VENV)/.developer
 
 reproduce: $(VENV)/.installed
 	PATH="$(abspath $(BIN)):$$PATH" bash benchmarks/reproduce.sh "$(need_data)" build/reproduce
+
+weights: $(VENV)/.installed
+	$(PIP) --editable ".[recipe]"
+	$(BIN)/python -m recipe.export
+	$(BIN)/python -m recipe.heads "$(need_data)/train" build/recipe/scores
+	$(BIN)/python -m recipe.scenes "$(need_data)/train" build/recipe/scores build/recipe/examples
+	$(BIN)/python -m recipe.fit build/recipe/examples build/recipe/weights.npz
+	cp build/recipe/weights.npz spcrf/judge/weights.npz
 
 clean:
 	rm -rf build dist

@@ -17,7 +17,7 @@ NOTE = (
     "all but the last are published for research; see spcrf/judge/WEIGHTS.md."
 )
 RATE = 2e-3
-STEPS_BETWEEN_SAVES = 1000
+STEPS_BETWEEN_SAVES = 250
 
 
 class Folder(Sequence):
@@ -56,7 +56,7 @@ def main() -> None:
     with tqdm.tqdm(total=given.steps, mininterval=10) as bar:
         settings = given.steps, given.rate, given.threads
         start = given.start and given.start.arrays
-        arrays = fit(start, given.examples, *settings, progress=progress, compiled=True)
+        arrays = fit(start, given.examples, *settings, progress=progress)
     JudgeWeights(arrays, NOTE).save(given.out)
 
 

@@ -1,4 +1,4 @@
-"""The superpixel CRF, with terms that keep thin and rare objects. See docs/accuracy.md."""
+"""The superpixel CRF, with terms that keep thin and rare objects. See docs/models.md."""
 
 from spcrf.models.dense import FINE, MEDIUM, dense_terms
 from spcrf.models.model import Facts, Model, Values

@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from spcrf.judge.network import Network
 from spcrf.training.examples import MARGIN_STEPS, VOTE_STEPS, Example, random_crop
+from spcrf.training.muon import Muon
 
 BATCH = 8
 _WARM_UP_STEPS = 100
@@ -26,31 +27,24 @@ def fit(
     rate: float,
     threads: int,
     progress: Callable[[Network], object] = lambda _: None,
-    compiled: bool = False,
 ) -> dict[str, np.ndarray]:
-    """Return the network's float16 parameters after training, on a GPU if there is one.
-
-    `compiled` is for long runs. It needs a C++ compiler and, to pay, hardware for bfloat16.
-    """
+    """Return the network's float16 parameters after training, on a GPU if there is one."""
     device, rng = "cuda" if torch.cuda.is_available() else "cpu", np.random.default_rng(0)
     with _own_settings(threads):
         network = Network()
         if start is not None:
             network.load_state_dict({name: torch.tensor(array) for name, array in start.items()})
-        optimizers = _optimizers(network.to(device))
-        forward = torch.compile(network) if compiled else network
+        muon, adam = _optimizers(network.to(device))
         for step in range(steps):
             crops = np.stack([random_crop(examples, rng) for _ in range(BATCH)])
             *inputs, truth = _unpack(torch.from_numpy(crops).to(device))
-            with torch.autocast(device, torch.bfloat16, enabled=compiled):
-                margin = forward(*inputs)
-            _loss(margin.float(), truth).backward()
+            _loss(network(*inputs), truth).backward()
             torch.nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
             share = min((step + 1) / _WARM_UP_STEPS, 1, (1 - step / steps) / _DECAYING_SHARE)
-            for optimizer in optimizers:
-                optimizer.param_groups[0]["lr"] = rate * share
-                optimizer.step()
-                optimizer.zero_grad()
+            muon.step(rate * share)
+            adam.param_groups[0]["lr"] = rate * share
+            adam.step()
+            network.zero_grad()
             progress(network)
     return arrays_of(network)
 
@@ -72,16 +66,11 @@ def _own_settings(threads: int) -> Iterator[None]:
         torch.set_num_threads(previous)
 
 
-def _optimizers(network: Network) -> list[torch.optim.Optimizer]:
+def _optimizers(network: Network) -> tuple[Muon, torch.optim.Adam]:
     """Muon learns from fewer examples than Adam, but suits only the inner matrices."""
-    inner = {p for p in network.parameters() if p.ndim == 2 and p is not network.head.weight}
-    matrices, others = (
-        [p for p in network.parameters() if (p in inner) == each] for each in (1, 0)
-    )
-    return [
-        torch.optim.Muon(matrices, weight_decay=_WEIGHT_DECAY, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0, fused=True),
-    ]
+    inner = [p for p in network.parameters() if p.ndim == 2 and p is not network.head.weight]
+    others = [p for p in network.parameters() if p.ndim == 1] + [network.head.weight]
+    return Muon([*inner], _WEIGHT_DECAY), torch.optim.Adam(others, betas=(0.9, 0.99), fused=True)
 
 
 def _unpack(crops: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:

@@ -80,3 +80,16 @@ def test_other_files_are_refused_by_name(write, message, tmp_path):
     write(tmp_path / "mine.npz")
     with pytest.raises(spcrf.InputError, match=f"mine.npz: .*{message}"):
         spcrf.refine(*blobs()[:2], weights=tmp_path / "mine.npz")
+
+
+@pytest.mark.parametrize("shape", [(16, 72), (64, 8)])
+def test_muon_steps_as_pytorchs_does(shape, extra, rng):
+    torch, muon = extra("torch"), extra("spcrf.training.muon")
+    mine, theirs = (torch.ones(shape, requires_grad=True) for _ in range(2))
+    optimizer = muon.Muon([mine], 0.1)
+    reference = torch.optim.Muon([theirs], 0.5, 0.1, adjust_lr_fn="match_rms_adamw")
+    for _ in range(3):
+        mine.grad = theirs.grad = torch.from_numpy(rng.standard_normal(shape, np.float32))
+        optimizer.step(0.5)
+        reference.step()
+    np.testing.assert_allclose(mine.detach(), theirs.detach(), atol=0.03)

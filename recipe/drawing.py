@@ -1,4 +1,4 @@
-"""Drawn scenes of the kinds that the photographs lack: vessels and wires, scans, small things."""
+"""Drawn scenes of the kinds that the photographs lack: vessels and wires, scans, plain colours."""
 
 import cv2
 import numpy as np
@@ -87,6 +87,15 @@ def scan(rng: Generator) -> tuple[np.ndarray, np.ndarray]:
     classes = rng.integers(1, rng.choice([2, 5, 9]), 256) * (rng.random(256) < 0.6)
     classes[0] = 0
     return picture, classes[regions].astype(np.uint8)
+
+
+def cartoon(rng: Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Return a picture of plain colours, such as a chart or a stained slide, and its labels."""
+    classes, length = rng.integers(2, 6), between(rng, 12, 120)
+    labels = np.argmax([waves(rng, (SIDE, SIDE), length) for _ in range(classes)], axis=0)
+    colors = 128 + between(rng, 40, 120) * rng.uniform(-1, 1, (classes, 3))
+    picture = blur(colors[labels], between(rng, 0.1, 0.8))
+    return _noisy(rng, picture, between(rng, 0.3, 8)), labels.astype(np.uint8)
 
 
 def warp(

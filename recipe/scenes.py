@@ -35,6 +35,7 @@ SOURCES = {
     "bsds": (0.13, (0.00, 0.78, 0.02, 0.14, 0.06)),
     "strands": (0.08, (0.00, 0.05, 0.80, 0.12, 0.03)),
     "scan": (0.04, (0.00, 0.12, 0.28, 0.60, 0.00)),
+    "cartoon": (0.025, (0.00, 1.00, 0.00, 0.00, 0.00)),
 }
 DRAWN = ("strands", "scan")
 CLASSES_A_SCENE = 2
@@ -43,12 +44,13 @@ Asked = Iterator[tuple[Question, np.ndarray]]
 
 
 def examples(rng: Generator, data: Path, scores: Path) -> list[Example]:
-    name = str(rng.choice(list(SOURCES), p=[share for share, _ in SOURCES.values()]))
+    shares = np.array([share for share, _ in SOURCES.values()])
+    name = str(rng.choice(list(SOURCES), p=shares / shares.sum()))
     kind = str(rng.choice(KINDS, p=SOURCES[name][1]))
     if name == "strands":
         scene = Scene(*drawing.strands(rng, photograph(rng, data, None, "bsds").picture), 2)
-    elif name == "scan":
-        picture, truth = drawing.scan(rng)
+    elif name in ("scan", "cartoon"):
+        picture, truth = drawing.scan(rng) if name == "scan" else drawing.cartoon(rng)
         scene = Scene(picture, truth, int(truth.max()) + 1)
     else:
         scene = photograph(rng, data, scores if kind == "real" else None, name)
@@ -143,7 +145,7 @@ def main() -> None:
     parser.add_argument("scores", type=Path, help="the folder that recipe.heads filled")
     parser.add_argument("out", type=Path)
     parser.add_argument(
-        "--seeds", type=int, nargs=2, default=(0, 30_000), help="one for each scene"
+        "--seeds", type=int, nargs=2, default=(0, 15_000), help="one for each scene"
     )
     arguments = parser.parse_args()
     arguments.out.mkdir(parents=True, exist_ok=True)

@@ -1,5 +1,6 @@
-"""The default model's reading of the scores."""
+"""How `balanced` reads the scores."""
 
+import functools
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,8 @@ from spcrf.refining import set_up
 from spcrf.refining.facts import MeasuredFacts
 from spcrf.scores import ScoreOptions, as_scores
 from tests.scenes import blobs, one_hot
+
+refine = functools.partial(spcrf.refine, model="balanced")
 
 
 def plain_evidence(logits, nearby, boost, score_weight, support_weight):
@@ -55,17 +58,17 @@ def test_a_patch_stays_only_if_its_label_is_confident_nearby():
     image[10:30, 10:30], image[30:50, 60:80] = (200, 40, 40), (40, 200, 40)
     foreground = np.full((60, 90), -10, np.float32)
     foreground[10:30, 10:30] = 0.5
-    assert not spcrf.refine(image, foreground, support_weight=4).labels.any()
-    assert spcrf.refine(image, foreground, support_weight=0).labels[20, 20]
+    assert not refine(image, foreground, support_weight=4).labels.any()
+    assert refine(image, foreground, support_weight=0).labels[20, 20]
     foreground[30:50, 60:80] = 8
-    assert spcrf.refine(image, foreground, support_weight=4).labels[20, 20]
+    assert refine(image, foreground, support_weight=4).labels[20, 20]
 
 
 def test_labels_that_never_come_close_are_ruled_out_whatever_the_engine_keeps():
     image, logits, _ = blobs(classes=3)
     runners_up = [logits.max(axis=0) - gap for gap in (1, 3, 0.5)]
     scores = np.concatenate([runners_up[:2], logits, runners_up[2:]])
-    probabilities = spcrf.refine(image, scores).probabilities
+    probabilities = refine(image, scores).probabilities
     assert (probabilities.max(axis=(1, 2)) > 1e-9).tolist() == [False] * 2 + [True] * 4
 
     shape = logits.shape[1:]
@@ -79,22 +82,22 @@ def test_scores_without_doubt_stand_even_against_the_image():
     image, _, truth = blobs()
     labels = np.roll(truth, 3, axis=1)
     labels[:, 20] = 2
-    np.testing.assert_array_equal(spcrf.refine(image, one_hot(labels, 3, 0.98)).labels, labels)
-    doubted = spcrf.refine(image, one_hot(labels, 3, 0.7)).labels
+    np.testing.assert_array_equal(refine(image, one_hot(labels, 3, 0.98)).labels, labels)
+    doubted = refine(image, one_hot(labels, 3, 0.7)).labels
     assert np.mean(doubted != truth) < np.mean(labels != truth) / 2
 
 
 def test_upsampled_scores_give_the_labels_of_coarse_ones():
     image, logits, _ = blobs((80, 112))
     coarse = 3 * logits[:, 2::4, 2::4]
-    upsampled = spcrf.refine(image, coarse, iterations=0).probabilities
-    same = spcrf.refine(image, coarse).labels == spcrf.refine(image, upsampled).labels
+    upsampled = refine(image, coarse, iterations=0).probabilities
+    same = refine(image, coarse).labels == refine(image, upsampled).labels
     assert same.mean() > 0.999
 
 
 def test_grey_is_three_equal_bands():
     image, logits, _ = blobs(bands=1)
-    same = spcrf.refine(image, logits).labels == spcrf.refine(image.repeat(3, 2), logits).labels
+    same = refine(image, logits).labels == refine(image.repeat(3, 2), logits).labels
     assert same.mean() > 0.995
 
 
@@ -119,4 +122,5 @@ def test_the_default_sharpens_the_sample_data_more_than_densecrf():
         masks = [spcrf.refine(*pair, **options).labels for pair in zip(images, scores, strict=True)]
         return spcrf.evaluate(masks, truths).trimap_iou
 
-    assert trimap_iou() > trimap_iou(model="densecrf") > trimap_iou(iterations=0)
+    assert trimap_iou(model="densecrf") > trimap_iou(iterations=0)
+    assert min(trimap_iou(), trimap_iou(model="balanced")) > trimap_iou(model="densecrf")

@@ -37,6 +37,8 @@ def measure(model, shape, classes, bands):
 @pytest.mark.parametrize(
     ("model", "shape", "classes", "bands"),
     [
+        ("learned", (400, 600), 21, 3),
+        ("learned", (1200, 1600), 4, 3),
         ("balanced", (400, 600), 21, 3),
         ("balanced", (240, 320), 150, 3),
         ("balanced", (240, 320), 4, 8),

@@ -26,20 +26,17 @@ IMAGE, LOGITS, TRUTH = blobs()
 
 @dataclass(frozen=True, eq=False)
 class Toy(Model):
-    """One term on a layer that its parameters choose. Its optional weights rename the classes."""
+    """One term on a layer that its parameters choose. Its optional weight multiplies the term."""
 
-    names: tuple[int, ...] = (0, 1, 2)
+    trained: float = 1
 
     def plan(self, p, facts):
         layer = Layer("meanshift", {"color_radius": p["color_sigma"]})
-        term = Pairwise(Kernel(9, 3, layer=0), p["pull"])
-        return Plan([term], p["iterations"], [layer], after=self.rename)
+        term = Pairwise(Kernel(9, 3, layer=0), self.trained * p["pull"])
+        return Plan([term], p["iterations"], [layer])
 
     def with_weights(self, source):
-        return self if source is None else replace(self, names=source)
-
-    def rename(self, result, colors, scores):
-        return replace(result, labels=np.uint8(self.names)[result.labels])
+        return self if source is None else replace(self, trained=source)
 
 
 class NoInference(Backend):
@@ -60,11 +57,11 @@ def toy():
         yield
 
 
-def test_a_new_model_refines_with_its_own_parameters_weights_and_last_step(toy, tmp_path):
+def test_a_new_model_refines_with_its_own_parameters_and_weights(toy, tmp_path):
     labels = spcrf.refine(IMAGE, LOGITS, model="toy").labels
     assert np.mean(labels != TRUTH) < np.mean(LOGITS.argmax(axis=0) != TRUTH) / 2
-    renamed = spcrf.refine(IMAGE, LOGITS, model="toy", weights=(2, 1, 0)).labels
-    np.testing.assert_array_equal(renamed, 2 - labels)
+    weightless = spcrf.refine(IMAGE, LOGITS, model="toy", weights=0).labels
+    np.testing.assert_array_equal(weightless, LOGITS.argmax(axis=0))
 
     resolve("toy", pull=0).save(tmp_path / "toy.toml")
     idle = spcrf.refine(IMAGE, LOGITS, params=tmp_path / "toy.toml").labels
@@ -90,8 +87,8 @@ def test_facts_that_no_model_asks_for_are_not_measured(monkeypatch):
 
 def test_a_new_backend_solves_what_it_supports_in_tiles(monkeypatch):
     monkeypatch.setitem(BACKENDS, "none", NoInference)
-    monkeypatch.setattr("spcrf.refining.problem.tile_pixels", lambda *_: 900)
-    result = spcrf.refine(IMAGE, LOGITS, engine="none")
+    monkeypatch.setattr("spcrf.refining.layout.tile_pixels", lambda *_: 900)
+    result = spcrf.refine(IMAGE, LOGITS, model="densecrf", engine="none")
     np.testing.assert_array_equal(result.labels, LOGITS.argmax(axis=0))
     np.testing.assert_allclose(result.probabilities, softmax(LOGITS, axis=0), atol=1e-6)
     with pytest.raises(spcrf.InputError, match="none cannot express the model dense-potts"):

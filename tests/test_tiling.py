@@ -1,3 +1,4 @@
+import functools
 import math
 import threading
 
@@ -7,14 +8,14 @@ import pytest
 import spcrf
 from benchmarks.datasets import mosaic
 from spcrf.backends.numba import NumbaBackend
-from spcrf.refining import problem
+from spcrf.refining import layout, problem
 from spcrf.refining.tiling import peak_bytes, plan_tiles, tile_pixels
 from tests.scenes import blobs
 
 
 @pytest.fixture
 def limit_tiles(monkeypatch):
-    return lambda pixels: monkeypatch.setattr(problem, "tile_pixels", lambda *_: pixels)
+    return lambda pixels: monkeypatch.setattr(layout, "tile_pixels", lambda *_: pixels)
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -41,7 +42,7 @@ def test_the_memory_estimate_grows_with_the_job(classes):
     assert small < large < 9 * 2**30
 
 
-@pytest.mark.parametrize("model", ["balanced", "dense-potts"])
+@pytest.mark.parametrize("model", ["learned", "balanced", "dense-potts"])
 def test_tiles_agree_with_the_whole_on_photographs(model, data, limit_tiles):
     image, logits = mosaic(data / "voc_tune", (600, 800))
     whole = spcrf.refine(image, logits, model=model).labels
@@ -50,14 +51,16 @@ def test_tiles_agree_with_the_whole_on_photographs(model, data, limit_tiles):
 
 
 @pytest.mark.parametrize(("shape", "spacing"), [((90, 120), None), ((20, 30, 36), (2, 1, 1))])
-def test_threads_change_nothing(shape, spacing, limit_tiles):
+@pytest.mark.parametrize("model", ["learned", "balanced"])
+def test_threads_change_nothing(shape, spacing, model, limit_tiles):
+    refine = functools.partial(spcrf.refine, model=model, spacing=spacing)
     image, logits, _ = blobs(shape)
     image = np.ma.masked_array(image, np.zeros(image.shape, bool))
     image[:2] = image[: shape[0] // 2, : shape[1] // 2] = np.ma.masked
     coarse = logits[:, ::2, ::2] if spacing is None else logits
-    whole = spcrf.refine(image, coarse, spacing=spacing)
+    whole = refine(image, coarse)
     limit_tiles(math.prod(shape) // 4)
-    one, three = (spcrf.refine(image, coarse, spacing=spacing, threads=n) for n in (1, 3))
+    one, three = (refine(image, coarse, threads=n) for n in (1, 3))
     np.testing.assert_array_equal(one.labels, three.labels)
     np.testing.assert_array_equal(one.probabilities, three.probabilities)
     np.testing.assert_array_equal(one.labels == 255, ~whole.valid)
@@ -69,9 +72,10 @@ def test_threads_change_nothing(shape, spacing, limit_tiles):
 def test_a_large_image_computes_the_same_probabilities_again(bands, limit_tiles, monkeypatch):
     image, logits, _ = blobs(bands=bands)
     limit_tiles(900)
-    kept = spcrf.refine(image, logits).probabilities
+    kept = spcrf.refine(image, logits, model="balanced").probabilities
     monkeypatch.setattr(problem, "_KEPT_MARGINALS", 0)
-    np.testing.assert_array_equal(spcrf.refine(image, logits).probabilities, kept)
+    again = spcrf.refine(image, logits, model="balanced").probabilities
+    np.testing.assert_array_equal(again, kept)
 
 
 def test_a_scribble_spreads_farther_than_a_usual_tile():

@@ -14,6 +14,7 @@ from spcrf.scores import Scores
 
 _LINES = 64  # Along each axis.
 _RISE = 0.25  # The blur is the distance in which the lead rises by this share of its full size.
+_ABRUPT = 1.5  # In leads, from one cell to the next. A label map's edges jump by 2.
 # Noise breaks the labels into short runs, and also shakes the lead where they hold.
 _SHORT_RUN, _SHORT_SHARE, _SHAKE = 2, 0.12, 0.03
 
@@ -24,7 +25,8 @@ class _Lines(NamedTuple):
     leads: Floats
     planes: Integers  # Whose those leads are.
     bends: Floats  # Their second differences, on cells finer than two pixels.
-    slopes: Floats  # At each edge.
+    jumps: Floats  # Across each edge, from cell to cell.
+    slopes: Floats  # The same for each pixel.
     runs: Floats  # From each edge to the next.
     are_short: Floats  # Whether a run and the next both are.
 
@@ -36,12 +38,13 @@ def survey(scores: Scores, shape: Shape, steps: tuple[float, ...]) -> Survey:
     seen = _Lines(*map(np.concatenate, zip(*by_axis, strict=True)))
     lead = _label_lead(scores) if scores.labels else _usual_lead(seen)
     if not len(seen.slopes):
-        return Survey(lead, blur=0, thickness=0, is_speckled=False)
-    blur = cells.min() if scores.labels else _RISE * lead / np.median(seen.slopes)
+        return Survey(lead, blur=0, thickness=0, is_hard=bool(scores.labels))
+    is_hard = bool(scores.labels or np.percentile(seen.jumps, 25) > _ABRUPT * lead)
+    blur = cells.min() if is_hard else _RISE * lead / np.median(seen.slopes)
     is_broken = seen.are_short.sum() > _SHORT_SHARE * len(seen.runs)
     is_speckled = is_broken and _middle(seen.bends) > _SHAKE * lead
     thickness = np.percentile(seen.runs, 25) if len(seen.runs) else math.inf
-    return Survey(lead, float(blur), float(thickness), bool(is_speckled))
+    return Survey(lead, float(blur), float(thickness), is_hard, bool(is_speckled))
 
 
 def _along(scores: Scores, axis: int, cell: float) -> _Lines:
@@ -62,8 +65,8 @@ def _along(scores: Scores, axis: int, cell: float) -> _Lines:
     runs = np.diff(at)[np.diff(line) == 0]
     are_short = (runs[1:] <= _SHORT_RUN) & (runs[:-1] <= _SHORT_RUN)
     bends = np.abs(np.diff(np.where(has_data, lead, 0), 2)[has_data[:, 1:-1] & (cell < 2)])
-    slopes = (after - before) / cell
-    return _Lines(lead[has_data], first[has_data], bends, slopes, runs * cell, are_short)
+    jumps = after - before
+    return _Lines(lead[has_data], first[has_data], bends, jumps, jumps / cell, runs * cell, are_short)
 
 
 def _usual_lead(seen: _Lines) -> float:

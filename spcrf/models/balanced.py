@@ -26,10 +26,13 @@ _DEFAULTS = {
 
 class Balanced(Model):
     def plan(self, parameters: Values, facts: Facts) -> Plan:
+        return self._crf(parameters, facts, facts.from_network)
+
+    def _crf(self, parameters: Values, facts: Facts, from_network: bool) -> Plan:
         p, before = dict(parameters), None
         layers = len(self.layers) if facts.given_layers is None else facts.given_layers
         p["segment_ratio"] *= 2 / max(layers, 1)  # Together, any number weigh as much as two.
-        if not facts.from_network:
+        if not from_network:
             # With little evidence to hold them, it would scatter labels where they are rare.
             p["balance_weight"] = 0
         elif p["iterations"]:

@@ -13,7 +13,8 @@ from spcrf.models.plans import HARD_LEAD, USUAL_LEAD, Judging, Plan
 _USUAL_PIXELS, _USUAL_BLUR = 500 * 375, 8.0
 _USUAL_THICKNESS = 24.0  # A hard mask shows no blur. It shrinks while its parts stay this thick.
 _LEAST_SHRINKING = 1.5
-_SHARP = 2.0  # Scores with less blur than this have already found their edges.
+_SHARP, _THIN = 2.0, 8.0  # Scores with less blur, of thinner things, see more than the judge does.
+_LABEL_LEAD = 1.2  # About that of a label map at the usual confidence.
 _SMOOTHING, _MOST_REACH = 1.5, 8.0
 
 
@@ -22,9 +23,9 @@ class Learned(Balanced):
     weights: JudgeWeights | None = None
 
     def plan(self, parameters: Values, facts: Facts) -> Plan:
-        plan = super().plan(parameters, facts)
-        if not plan.iterations:
-            return plan
+        if not parameters["iterations"]:
+            return super().plan(parameters, facts)
+        plan = self._crf(parameters, facts, facts.from_network and not facts.survey.is_hard)
         before = plan.before and plan.before._replace(boost=1.0)  # The judging's gain does that.
         return replace(plan, before=before, judging=self._judging(facts))
 
@@ -32,20 +33,20 @@ class Learned(Balanced):
         return self if source is None else replace(self, weights=as_judge_weights(source))
 
     def _judging(self, facts: Facts) -> Judging:
-        lead, blur, thickness, is_speckled = facts.survey
+        lead, blur, thickness, is_hard, is_speckled = facts.survey
         weights = self.weights or shipped_weights()
-        boldness = (HARD_LEAD if facts.is_hard else USUAL_LEAD) / lead
+        boldness = (HARD_LEAD if is_hard else USUAL_LEAD) / lead
         # Conventional probabilities reach the CRF as they are, so that `confidence` counts.
-        gains = (boldness, 1.0) if facts.from_network else (1.0, boldness)
-        judging = Judging(weights, *gains, smoothing=_SMOOTHING if is_speckled else 0)
+        gain = (_LABEL_LEAD / lead if is_hard else boldness) if facts.from_network else 1.0
+        judging = Judging(weights, gain, boldness / gain, _SMOOTHING if is_speckled else 0)
 
         is_volume = len(facts.shape) > 2
-        is_sharp = blur < _SHARP and not (facts.is_hard or is_speckled)
-        if (is_volume or is_sharp) and not weights.fine_tuned:
+        is_fine = blur < _SHARP and thickness < _THIN and not (is_hard or is_speckled)
+        if (is_volume or is_fine) and not weights.fine_tuned:
             return judging._replace(reach=min(max(blur, 1), _MOST_REACH))
         if is_volume or is_speckled or facts.are_scribbles:
             return judging
-        room = max(blur / _USUAL_BLUR, thickness / _USUAL_THICKNESS if facts.is_hard else 0)
+        room = max(blur / _USUAL_BLUR, thickness / _USUAL_THICKNESS if is_hard else 0)
         scale = min(math.sqrt(math.prod(facts.shape) / _USUAL_PIXELS), room)
         return judging._replace(scale=scale if scale >= _LEAST_SHRINKING else 1.0)
 

@@ -24,6 +24,8 @@ class Survey(NamedTuple):
         The pixels from an edge in which the lead rises to a quarter of that; 0 if no edge was seen.
     thickness : float
         The pixels from one edge to the next, across the thinner parts.
+    is_hard : bool
+        Whether they are a label map, or as abrupt as one.
     is_speckled : bool
         Whether noise makes the best class change from pixel to pixel.
     """
@@ -31,6 +33,7 @@ class Survey(NamedTuple):
     lead: float = 10.0
     blur: float = 8.0
     thickness: float = 30.0
+    is_hard: bool = False
     is_speckled: bool = False
 
 
@@ -45,8 +48,8 @@ class Facts:
         The class of each plane of the scores; None for all classes.
     from_network : bool
         False for label maps and activation maps, whose probabilities are only a convention.
-    is_hard, are_scribbles : bool
-        Whether the scores are a label map, and one with unlabelled pixels.
+    are_scribbles : bool
+        Whether the scores are a label map with unlabelled pixels.
     shape : tuple of int
         The image's size.
     """
@@ -54,7 +57,6 @@ class Facts:
     given_layers: int | None = None
     ids: Integers | None = None
     from_network: bool = True
-    is_hard: bool = False
     are_scribbles: bool = False
     shape: Shape = (375, 500)
 

@@ -15,11 +15,15 @@ _SAMPLE_PIXELS = 4096
 
 class MeasuredFacts(Facts):
     def __init__(
-        self, colors: Colors, scores: Scores, steps: tuple[float, ...], given_layers: int | None
+        self,
+        colors: Colors,
+        scores: Scores,
+        steps: tuple[float, ...] = (1.0, 1.0),
+        given_layers: int | None = None,
     ) -> None:
         self._colors, self._scores, self._steps = colors, scores, steps
         self.ids, self.from_network = scores.ids, scores.from_network
-        self.is_hard, self.are_scribbles = scores.labels is not None, scores.are_scribbles
+        self.are_scribbles = scores.are_scribbles
         self.shape, self.given_layers = colors.shape, given_layers
 
     @cached_property

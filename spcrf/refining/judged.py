@@ -28,6 +28,9 @@ from spcrf.refining.tiling import Tile
 from spcrf.scores import Scores
 
 
+_CLEAR_REACH = 4  # In pixels, from the network's edge.
+
+
 class _Prepared(NamedTuple):
     """A tile before its CRF. It needs no backend if one class has no rival."""
 
@@ -135,13 +138,17 @@ class JudgedCrf:
             return
         contest, sure, probabilities, asked = self._hear(plan, prepared)
         given, weights = contest.ranking, self.judging.weights
+        crf = Ranking.of(np.log(probabilities + np.float32(1e-7)), contest.planes)
         if self.judging.reach is None:
             ranking = judge(forward_with(weights), asked, contest)
+            if not weights.fine_tuned:  # A clear edge overrules the network's caution.
+                clear = onto_clear_edges(prepared.scene, ranking.first, crf.first, _CLEAR_REACH)
+                ranking.paste(crf, where=clear)
             keep_objects(ranking, given, sure)
             if not weights.fine_tuned and not finds_fault(ranking.first, given.first):
                 ranking = given
         else:
-            ranking = Ranking.of(np.log(probabilities + np.float32(1e-7)), contest.planes)
+            ranking = crf
             clear = onto_clear_edges(prepared.scene, given.first, ranking.first, self.judging.reach)
             ranking.paste(given, where=~clear)
             keep_objects(ranking, given, sure)

@@ -38,7 +38,7 @@ def test_results_do_not_depend_on_jobs():
 
 def test_a_rerun_does_only_what_is_missing_or_out_of_date():
     assert "5 written, 0 up to date" in refine()
-    assert "0 written, 5 up to date" in refine("-j", 1, "--overwrite", "--model", "balanced")
+    assert "0 written, 5 up to date" in refine("-j", 1, "--overwrite", "--model", "learned")
     Path("out/0.png").unlink()
     save("scores/1.npy", scene()[1][::-1])
     save("images/2.png", scene(9)[0])

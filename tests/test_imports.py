@@ -5,7 +5,7 @@ import sys
 
 UNCHANGED = """
 import importlib, logging, os, pkgutil, random, signal, sys, threading, warnings
-import numba, numpy, PIL.Image, scipy.ndimage, scipy.sparse.linalg, skimage.color, skimage.segmentation
+import numba, numpy, PIL.Image, scipy.sparse.linalg, skimage.color, skimage.segmentation
 
 def state():
     return {
@@ -21,11 +21,11 @@ def state():
         "Pillow": PIL.Image.MAX_IMAGE_PIXELS,
     }
 
-WITH_PYTORCH = "spcrf.torch", "spcrf.judge.network", "spcrf.training.fitting", "spcrf.training.muon"
+WITH_PYTORCH = "torch", "network", "fitting", "muon"
 before = state()
 import spcrf
 for module in pkgutil.walk_packages(spcrf.__path__, "spcrf."):
-    if module.name not in WITH_PYTORCH:  # It has effects of its own.
+    if module.name.rpartition(".")[2] not in WITH_PYTORCH:  # It has effects of its own.
         importlib.import_module(module.name)
         changed = [name for name, value in state().items() if value != before[name]]
         assert not changed, f"{module.name} changed {changed}"

@@ -14,7 +14,7 @@ from spcrf.scores import Scores
 
 _LINES = 64  # Along each axis.
 _RISE = 0.25  # The blur is the distance in which the lead rises by this share of its full size.
-_ABRUPT = 1.5  # In leads, from one cell to the next. A label map's edges jump by 2.
+_ABRUPT = 1.25  # In leads, from one cell to the next. A label map's edges jump by 2.
 # Noise breaks the labels into short runs, and also shakes the lead where they hold.
 _SHORT_RUN, _SHORT_SHARE, _SHAKE = 2, 0.12, 0.03
 
@@ -66,7 +66,9 @@ def _along(scores: Scores, axis: int, cell: float) -> _Lines:
     are_short = (runs[1:] <= _SHORT_RUN) & (runs[:-1] <= _SHORT_RUN)
     bends = np.abs(np.diff(np.where(has_data, lead, 0), 2)[has_data[:, 1:-1] & (cell < 2)])
     jumps = after - before
-    return _Lines(lead[has_data], first[has_data], bends, jumps, jumps / cell, runs * cell, are_short)
+    return _Lines(
+        lead[has_data], first[has_data], bends, jumps, jumps / cell, runs * cell, are_short
+    )
 
 
 def _usual_lead(seen: _Lines) -> float:

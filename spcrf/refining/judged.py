@@ -27,7 +27,6 @@ from spcrf.refining.result import Canvas, Refinement
 from spcrf.refining.tiling import Tile
 from spcrf.scores import Scores
 
-
 _CLEAR_REACH = 4  # In pixels, from the network's edge.
 
 

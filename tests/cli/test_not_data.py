@@ -235,7 +235,9 @@ def test_a_jpeg_of_three_classes_is_no_mask(levels):
 @pytest.mark.parametrize("name", ["a.gif", "a.png"])
 def test_grey_ids_that_an_optimiser_has_put_in_a_palette(name):
     ids = np.uint8([0, 15, 255])[TRUTH]
-    Image.fromarray(ids).quantize(3).save(name)
+    picture = Image.fromarray(2 - TRUTH)
+    picture.putpalette(np.uint8([255, 15, 0]).repeat(3).tobytes())
+    picture.save(name)
     assert_array_equal(read_mask(Path(name)), ids)
 
 

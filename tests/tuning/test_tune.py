@@ -85,7 +85,7 @@ def test_work_is_reused_within_the_memory_allowed(monkeypatch, kept_bytes, loads
         (4, {"budget": 0}, "budget"),
         (4, {"threads": 0}, "threads"),
         (4, {"mean_over": "all", "progress": pytest.fail}, "union"),
-        (4, {"metric": "dice"}, "mean_iou"),
+        (4, {"metric": "f1"}, "mean_iou"),
         (4, {"fixed": ["sigma"]}, "fixed"),
         (4, {"colour_sigma": 3}, "color_sigma"),
         (4, {"model": "crf-rnn"}, "weights"),

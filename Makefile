@@ -1,4 +1,4 @@
-# make demo | test | test-newest | bench DATA=folder [ONLY=name] | reproduce DATA=folder
+# make demo | test | test-newest | gpu-check | bench DATA=folder [ONLY=name] | reproduce DATA=folder
 # make weights DATA=folder: trains the default model's network; see spcrf/judge/WEIGHTS.md
 PYTHON ?= python3
 VENV ?= .venv
@@ -11,7 +11,7 @@ NEWEST := build/newest
 FILE_TESTS := formats geotiff image_files masks not_data nifti nnunet pickles pipelines score_files windows
 DEMO := build/demo
 
-.PHONY: demo test test-newest lint bench reproduce weights clean
+.PHONY: demo test test-newest gpu-check lint bench reproduce weights clean
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/.installed
@@ -33,6 +33,11 @@ test-newest: $(NEWEST)/bin/python
 $(NEWEST)/bin/python:
 	if command -v python$(NEWEST_VERSION); then python$(NEWEST_VERSION) -m venv $(NEWEST); else \
 		micromamba create -q -y -p "$(abspath $(NEWEST))" -c conda-forge python=$(NEWEST_VERSION) pip; fi
+
+# On a real card, with PYTHON's own PyTorch, Triton, Numba and scikit-image. It installs nothing.
+# The variable keeps any import from starting CUDA before the parts are forked.
+gpu-check:
+	PYTORCH_NVML_BASED_CUDA_CHECK=1 $(PYTHON) -m tests.gpu
 
 lint: $(VENV)/.developer
 	$(BIN)/ruff check

@@ -1,38 +1,44 @@
 """CRF-RNN (Zheng et al., 2015) as a PyTorch layer, with or without the superpixel terms."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import torch
 
 from spcrf._shared.arrays import as_array, relative_steps
+from spcrf._shared.checks import check_name
 from spcrf._shared.colors import MOST_LEADING_BANDS, as_colors
 from spcrf._shared.errors import InputError
 from spcrf._shared.threads import in_threads
-from spcrf._shared.typing import FilePath, ValueRange
+from spcrf._shared.typing import Device, FilePath, ValueRange
+from spcrf.backends import BACKENDS, choose_engine
 from spcrf.backends.numba import lattice_of, normalization_of
 from spcrf.backends.scene import Scene
-from spcrf.engine import Lattice, Normalization
+from spcrf.engine import Normalization
 from spcrf.models import MODELS
 from spcrf.models.crf_rnn import BILATERAL, SPATIAL, CrfRnn
 from spcrf.models.model import Facts
+from spcrf.models.plans import Kernel
 from spcrf.parameters import PARAMETERS, resolve_over
 from spcrf.refining.layers import make_layers
 from spcrf.weights import Weights, WeightSource, as_weights, save_weights
 
 __all__ = ["CRF"]
 
-# One image's filter: a sum of lattices, each with its normalisation and gain.
-_Mixture = list[tuple[Lattice, Normalization, float]]
+_ENGINES = ("numba", "cuda")
+# One image's filter: a sum of either engine's lattices, each with its normalisation and gain.
+_Mixture = list[tuple[Any, Normalization, float]]
+_Values = np.ndarray | torch.Tensor
 _Segments = Sequence[torch.Tensor] | None
 
 
 class CRF(torch.nn.Module):
     """Mean-field inference that is differentiable in the scores and in three (L, L) matrices.
 
-    Tensors may be on any device, but the filters run on the CPU, in float32.
+    The filters work in float32: on the GPU for CUDA scores, and on the CPU for any others.
 
     Parameters
     ----------
@@ -44,6 +50,8 @@ class CRF(torch.nn.Module):
         Trained matrices, in any form that `spcrf.refine` takes. By default 3I, 5I and I.
     spacing, value_range : optional
         As in `spcrf.refine`. Three numbers of `spacing` make the images volumes.
+    engine : {"numba", "cuda"}, optional
+        Where the filters run, wherever the tensors lie.
     **parameters
         The model's widths, its ``segment_ratio`` and its ``iterations``.
 
@@ -63,6 +71,7 @@ class CRF(torch.nn.Module):
         weights: WeightSource | None = None,
         spacing: Sequence[float] | None = None,
         value_range: ValueRange | None = None,
+        engine: str | None = None,
         **parameters: float,
     ) -> None:
         super().__init__()
@@ -71,6 +80,8 @@ class CRF(torch.nn.Module):
             raise InputError(f"the model must be {' or '.join(trainable)}, not {model}")
         if classes < 2:
             raise InputError("a CRF needs two classes; put a channel of zeros before a lone logit")
+        if engine is not None:
+            check_name("engine", engine, _ENGINES)
         start = Weights.initial(classes) if weights is None else as_weights(weights)
         start.check_classes(classes)
         self.spatial_ker_weights, self.bilateral_ker_weights, self.compatibility_matrix = (
@@ -78,7 +89,7 @@ class CRF(torch.nn.Module):
         )
         self._settings = resolve_over(start.parameters, model, None, parameters)
         self._plan = MODELS[model].plan(self._settings.values, Facts())
-        self._steps, self._value_range = relative_steps(spacing), value_range
+        self._steps, self._value_range, self._engine = relative_steps(spacing), value_range, engine
         self.classes, self.model, self.iterations = classes, model, self._settings.iterations
 
     @torch.compiler.disable  # Its tracer cannot follow NumPy into compiled kernels.
@@ -104,18 +115,16 @@ class CRF(torch.nn.Module):
             mode = "bilinear" if len(size) == 2 else "trilinear"
             scores = torch.nn.functional.interpolate(scores, size, mode=mode, align_corners=False)
 
-        def mixtures(index: int) -> tuple[_Mixture, _Mixture]:
-            layers = None if segments is None else [layer[index] for layer in segments]
-            return self._mixtures(images[index], layers)
-
-        filters = in_threads(mixtures, range(len(images)), torch.get_num_threads())
-        smoothness, appearance = zip(*filters, strict=True)
+        engine, device = choose_engine(self._engine, scores)
+        smoothness, appearance = self._filters(
+            images, segments, BACKENDS[engine].find_device(device)
+        )
         spatial = (self.compatibility_matrix @ self.spatial_ker_weights).to(scores.dtype)
         bilateral = (self.compatibility_matrix @ self.bilateral_ker_weights).to(scores.dtype)
         logits = unary = scores.flatten(2)
         for _ in range(iterations):
             q = logits.softmax(dim=1)
-            logits = unary + spatial @ _filter(q, smoothness) + bilateral @ _filter(q, appearance)
+            logits = unary + spatial @ smoothness(q) + bilateral @ appearance(q)
         return logits.unflatten(2, size)
 
     def save(self, path: FilePath) -> None:
@@ -149,47 +158,93 @@ class CRF(torch.nn.Module):
             if any(len(layer) != len(images) for layer in segments):
                 raise InputError(f"each layer of segments must be a batch of {len(images)} maps")
 
-    def _mixtures(self, image: torch.Tensor, segments: _Segments) -> tuple[_Mixture, _Mixture]:
+    def _filters(
+        self, images: torch.Tensor, segments: _Segments, device: Device
+    ) -> list["_Filter"]:
         """Return the filters that the spatial and the bilateral matrix act on."""
-        pixels = np.moveaxis(as_array(image, "the image"), 0, -1)
-        colors = as_colors(
-            pixels, ndim=pixels.ndim - 1, value_range=self._value_range, bands_are_last=True
-        )
-        layers = make_layers(self._plan.layers, segments, colors, self._steps)
-        scene = Scene(colors, self._steps, layers)
+        # The caller's CUDA stream is known only to this thread.
+        pixels = np.moveaxis(as_array(images, "the images"), 1, -1)
+        ids = None if segments is None else [as_array(each, "`segments=`") for each in segments]
 
-        def mixture(matrix: int) -> _Mixture:
-            terms = (term for term in self._plan.terms if term.matrix == matrix)
-            return [(lattice_of(scene, t.kernel), normalization_of(t), t.weight) for t in terms]
+        def scene_of(index: int) -> Scene:
+            colors = as_colors(
+                pixels[index],
+                ndim=len(self._steps),
+                value_range=self._value_range,
+                bands_are_last=True,
+            )
+            given = None if ids is None else [layer[index] for layer in ids]
+            return Scene(
+                colors, self._steps, make_layers(self._plan.layers, given, colors, self._steps)
+            )
 
-        return mixture(SPATIAL), mixture(BILATERAL)
+        def filter_of(
+            matrix: int, lattice: Callable[[Scene, Kernel], object], threads: int
+        ) -> _Filter:
+            terms = [term for term in self._plan.terms if term.matrix == matrix]
+
+            def mixture(scene: Scene) -> _Mixture:
+                return [(lattice(scene, t.kernel), normalization_of(t), t.weight) for t in terms]
+
+            return _Filter(in_threads(mixture, scenes, threads), device)
+
+        scenes = in_threads(scene_of, range(len(pixels)), threads := torch.get_num_threads())
+        if device is None:
+            return [filter_of(matrix, lattice_of, threads) for matrix in (SPATIAL, BILATERAL)]
+        from spcrf.cuda.device import taking_turn
+        from spcrf.cuda.lattice import Lattice
+
+        with taking_turn(device):
+            on_device = functools.partial(Lattice, device=device)
+            return [filter_of(matrix, on_device, 1) for matrix in (SPATIAL, BILATERAL)]
 
 
-class _Filter(torch.autograd.Function):
-    """Filtering of (B, L, N) values. It is linear: its gradient is its transpose."""
+@dataclass(frozen=True)
+class _Filter:
+    """A linear map of (B, L, N) values, with a mixture for each image."""
 
-    @staticmethod
-    def forward(
-        context: Any, values: torch.Tensor, mixtures: Sequence[_Mixture], transpose: bool
-    ) -> torch.Tensor:
-        context.mixtures, context.transpose = mixtures, transpose
+    mixtures: Sequence[_Mixture]
+    device: Device
+    transpose: bool = False
+
+    def __call__(self, values: torch.Tensor) -> torch.Tensor:
+        return _Linear.apply(values, self)
+
+    def on_cpu(self, values: torch.Tensor) -> torch.Tensor:
         rows = as_array(values, "values")
         filtered = np.zeros(rows.shape, np.float32)
-
-        def add_up(index: int) -> None:
-            for lattice, normalization, gain in mixtures[index]:
-                part = lattice.filter(rows[index], normalization, transpose)
-                filtered[index] += np.multiply(part, gain, out=part)
-
+        add_up = functools.partial(self._add_up, rows, filtered)
         in_threads(add_up, range(len(rows)), torch.get_num_threads())
-        return torch.from_numpy(filtered).to(values)
+        return torch.from_numpy(filtered)
+
+    def on_device(self, values: torch.Tensor, device: torch.device) -> torch.Tensor:
+        from spcrf.cuda.device import taking_turn
+
+        with taking_turn(device):
+            rows = values.to(device, torch.float32)
+            filtered = torch.zeros_like(rows)
+            for index in range(len(rows)):
+                self._add_up(rows, filtered, index)
+        return filtered
+
+    def _add_up(self, rows: _Values, filtered: _Values, index: int) -> None:
+        total = filtered[index]
+        for lattice, normalization, gain in self.mixtures[index]:
+            part = lattice.filter(rows[index], normalization, self.transpose)
+            part *= gain
+            total += part
+
+
+class _Linear(torch.autograd.Function):
+    """A filter, whose gradient is its transpose."""
 
     @staticmethod
-    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None, None]:
-        return _filter(gradient, context.mixtures, not context.transpose), None, None
+    def forward(context: Any, values: torch.Tensor, linear: _Filter) -> torch.Tensor:
+        context.transposed = replace(linear, transpose=not linear.transpose)
+        if linear.device is None:
+            return linear.on_cpu(values).to(values)
+        return linear.on_device(values, linear.device).to(values)
 
-
-def _filter(
-    values: torch.Tensor, mixtures: Sequence[_Mixture], transpose: bool = False
-) -> torch.Tensor:
-    return _Filter.apply(values, mixtures, transpose)
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None]:
+        return context.transposed(gradient), None

@@ -1,129 +1,24 @@
-"""The conformance suite: every backend, against the slow reference, on the plans it supports."""
+"""The conformance suite on each backend in main memory. tests/gpu runs it on the others."""
 
-from dataclasses import replace
-
-import numpy as np
 import pytest
-from scipy.special import softmax
 
-import spcrf
-from spcrf._shared.colors import Colors
-from spcrf.backends import BACKENDS, DEFAULT_BACKEND
-from spcrf.backends.scene import Scene
-from spcrf.engine import Normalization
-from spcrf.models import MODELS
-from spcrf.models.crf_rnn import CrfRnn
-from spcrf.models.model import Facts
-from spcrf.models.plans import Kernel, Pairwise, Plan
-from spcrf.refining import set_up
-from spcrf.scores import ScoreOptions, as_scores
-from spcrf.weights import Weights
-from tests.engine import reference
-from tests.scenes import blobs
+from spcrf.backends import BACKENDS
+from tests.conformance import CHECKS, one_plan_after_another_matches_the_reference
 
 EXTRAS = {"pydensecrf": "pydensecrf.densecrf"}
-MATRIX = np.random.default_rng(0).normal(0, 0.8, (3, 3)).astype(np.float32)
-SMOOTH, APPEARANCE = Pairwise(Kernel(1.5), 2), Pairwise(Kernel(9, 4), 3)
-PLANS = {
-    "no terms": Plan([], 3),
-    "no iterations": Plan([SMOOTH], 0),
-    "position": Plan([SMOOTH], 3),
-    "colour": Plan([SMOOTH, APPEARANCE], 3),
-    "layer": Plan([Pairwise(Kernel(5, 3, layer=0), 2)], 3),
-    "brightness": Plan([Pairwise(Kernel(9, 2, brightness_sigma=8), 3)], 3),
-    "negative": Plan([APPEARANCE, Pairwise(Kernel(4), -2)], 3),
-    "rows": Plan([APPEARANCE._replace(row_normalized=True)], 3),
-    "matrix": Plan([SMOOTH, APPEARANCE._replace(matrix=0)], 3, matrices=[MATRIX]),
-}
 
 
-@pytest.fixture(params=BACKENDS)
+@pytest.fixture(params=[name for name, backend in BACKENDS.items() if not backend.has_device])
 def engine(request, extra):
     extra(EXTRAS.get(request.param, "spcrf"))
     return request.param
 
 
-def small_input(shape=(8, 12), steps=(1, 1)):
-    image, logits, truth = blobs(shape)
-    image //= 8  # Colours near enough to interact.
-    return Scene(Colors(image), steps, [spcrf.segment_filter(image, truth)]), logits
+@pytest.mark.parametrize("name", CHECKS)
+def test_conformance(engine, name):
+    CHECKS[name](engine)
 
 
-def solver(engine, scene, logits, window=None, **options):
-    shape = logits.shape[1:]
-    scores = as_scores(logits, shape, ScoreOptions("logits", "first"))
-    return BACKENDS[engine](scene, scores, shape, window or tuple(map(slice, shape)), **options)
-
-
-def expected_marginals(plan, scene, logits):
-    def matrix(term):
-        kernel = term.kernel
-        positions = np.indices(logits.shape[1:]).T + (scene.origin or 0)
-        features = [*(positions * scene.steps / kernel.sigma).T[::-1]]
-        if kernel.color_sigma:
-            colors = scene.colors.values if kernel.layer is None else scene.layers[kernel.layer]
-            grey = colors.mean(axis=-1, keepdims=True)
-            colors = (colors - grey) / kernel.color_sigma
-            colors += grey / (kernel.brightness_sigma or kernel.color_sigma)
-            features += [*np.moveaxis(colors, -1, 0)]
-        lattice = reference.lattice_matrix(np.reshape(features, (len(features), -1)))
-        normalization = Normalization.AFTER if term.row_normalized else Normalization.SYMMETRIC
-        return reference.normalized(lattice, normalization)
-
-    terms = [
-        (term.weight * (np.eye(3) if term.matrix is None else MATRIX), matrix(term))
-        for term in plan.terms
-    ]
-    return reference.mean_field(logits.reshape(3, -1), terms, plan.iterations).reshape(logits.shape)
-
-
-def assert_solves(backend, plan, logits):
-    solution = backend.solve(plan)
-    expected = expected_marginals(plan, backend.scene, logits)
-    np.testing.assert_allclose(solution.probabilities, expected, atol=3e-3)
-    np.testing.assert_array_equal(solution.labels, solution.probabilities.argmax(axis=0))
-    assert solution.probabilities.dtype == np.float32
-
-
-@pytest.mark.parametrize("often", [False, True])
-@pytest.mark.parametrize(("shape", "steps"), [((8, 12), (1, 1)), ((4, 5, 6), (2, 1, 1))])
-def test_one_plan_after_another_matches_the_reference(engine, shape, steps, often):
-    scene, logits = small_input(shape, steps)
-    backend = solver(engine, scene, logits, often=often)
-    supported = [plan for plan in PLANS.values() if backend.supports(plan)]
-    assert PLANS["colour"] in supported
-    for plan in supported:
-        assert_solves(backend, plan, logits)
-
-
-def test_a_tile_reads_its_own_window_of_the_scores(engine):
-    scene, logits = small_input((12, 16))
-    window = slice(3, 11), slice(4, 16)
-    backend = solver(engine, scene.crop(window, (3, 4)), logits, window)
-    assert_solves(backend, PLANS["colour"], logits[:, *window])
-
-
-def test_a_solution_outlasts_the_next_and_no_input_changes(engine):
-    scene, logits = small_input()
-    originals = logits.copy(), scene.colors.values.copy()
-    backend = solver(engine, scene, logits, often=True)
-    first = backend.solve(replace(PLANS["colour"], iterations=0))
-    backend.solve(PLANS["colour"])
-    np.testing.assert_allclose(first.probabilities, softmax(logits, axis=0), atol=1e-4)
-    np.testing.assert_equal((logits, scene.colors.values), originals)
-
-
-@pytest.mark.parametrize("model", MODELS)
-def test_each_model_gives_the_default_backend_s_result_or_is_refused_by_name(engine, model):
-    image, logits, _ = blobs()
-    options = {"weights": Weights.initial(3)} if isinstance(MODELS[model], CrfRnn) else {}
-    expected = spcrf.refine(image, logits, model=model, engine=DEFAULT_BACKEND, **options)
-    plan = set_up(model, **options).plan(Facts())
-    if not BACKENDS[engine].supports(plan):
-        with pytest.raises(spcrf.InputError, match=f"{engine} cannot express the model {model}"):
-            spcrf.refine(image, logits, model=model, engine=engine, **options)
-        return
-    found = spcrf.refine(image, logits, model=model, engine=engine, **options)
-    assert np.abs(found.probabilities - expected.probabilities).mean() < 1e-4
-    assert np.mean(found.labels == expected.labels) > 0.999
-    assert found.labels.dtype == np.uint8
+def test_plans_on_an_image_that_is_seldom_solved_and_a_volume_that_often_is(engine):
+    one_plan_after_another_matches_the_reference(engine, (8, 12), (1, 1), often=False)
+    one_plan_after_another_matches_the_reference(engine, (4, 5, 6), (2, 1, 1), often=True)

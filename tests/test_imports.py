@@ -21,11 +21,11 @@ def state():
         "Pillow": PIL.Image.MAX_IMAGE_PIXELS,
     }
 
-WITH_PYTORCH = "torch", "network", "fitting", "muon"
+WITH_PYTORCH = "torch", "cuda", "network", "fitting", "muon"
 before = state()
 import spcrf
 for module in pkgutil.walk_packages(spcrf.__path__, "spcrf."):
-    if module.name.rpartition(".")[2] not in WITH_PYTORCH:  # It has effects of its own.
+    if {*module.name.split(".")}.isdisjoint(WITH_PYTORCH):  # It has effects of its own.
         importlib.import_module(module.name)
         changed = [name for name, value in state().items() if value != before[name]]
         assert not changed, f"{module.name} changed {changed}"

@@ -45,9 +45,9 @@ def test_tensors_as_a_network_takes_and_gives_them(dtype, extra):
     torch = extra("torch")
     image = torch.from_numpy(IMAGE).permute(2, 0, 1)[None] / 255
     logits = torch.from_numpy(LOGITS)[None].to(getattr(torch, dtype)).requires_grad_()
-    found = spcrf.refine(image, logits, segments=torch.from_numpy(TRUTH)).labels
+    found = spcrf.refine(image, logits, segments=torch.from_numpy(TRUTH)[None]).labels
     expected = spcrf.refine(IMAGE, logits.detach().float().numpy(), segments=[TRUTH]).labels
-    np.testing.assert_array_equal(found, expected)
+    np.testing.assert_array_equal(found, expected[None], strict=True)
 
 
 @pytest.mark.parametrize("model", ["balanced", "dense-potts3"])

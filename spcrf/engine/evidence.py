@@ -17,17 +17,17 @@ from spcrf.engine.unary import Unary
 
 # A label is ruled out unless it somewhere has these odds against the best one. Softening would
 # otherwise hand much of each pixel's probability to classes that are not in the picture.
-_CANDIDATE_ODDS = 0.5
-_RULED_OUT = -100.0
+CANDIDATE_ODDS = 0.5
+RULED_OUT = -100.0
 
 # A pixel supports its label above one probability, and is in doubt below another.
-_CONFIDENT = 0.75
-_DOUBTFUL = 0.9
+CONFIDENT = 0.75
+DOUBTFUL = 0.9
 # The shares of a neighbourhood at which support and doubt have half of their effect.
-_HALF_SUPPORT = 1e-4
-_HALF_DOUBT = 1e-4
+HALF_SUPPORT = 1e-4
+HALF_DOUBT = 1e-4
 # Scores count this many times where none nearby is in doubt.
-_UNDOUBTED_WEIGHT = 4.0
+UNDOUBTED_WEIGHT = 4.0
 _DOUBT_LANES = chunks.fitting_lanes(1)  # Doubt is filtered as a chunk, the same in every lane.
 
 Weights = tuple[float, float, float]  # The boost, the score weight and the support weight.
@@ -63,7 +63,7 @@ class Evidence(Unary):
 
     @cached_property
     def best_odds(self) -> Floats:
-        return (self._scores.best_odds >= _CANDIDATE_ODDS).astype(np.float32)
+        return (self._scores.best_odds >= CANDIDATE_ODDS).astype(np.float32)
 
     def logits(self, kept: Bools) -> tuple[Chunks, Plane]:
         logits, rest = self._scores.logits(kept)
@@ -74,9 +74,9 @@ class Evidence(Unary):
             self._nearby.filter_chunks, normalization=Normalization.SYMMETRIC
         )
         side_by_side(spread, [votes, doubt], self.pixels)
-        ruled_out = chunks.constant_block(np.where(self.best_odds[kept], 0, _RULED_OUT), -np.inf)
+        ruled_out = chunks.constant_block(np.where(self.best_odds[kept], 0, RULED_OUT), -np.inf)
         _reweigh(width, logits, ruled_out, votes, doubt[0], self._weights)
-        rest.fill(-np.inf if kept.all() else _RULED_OUT)
+        rest.fill(-np.inf if kept.all() else RULED_OUT)
         return logits, rest
 
     def share_out(self, rest: Plane, kept: Bools, out: Floats) -> None:
@@ -106,9 +106,9 @@ def _vote(
             prefetch_ahead(votes[chunk], first, lanes)
             odds = load_block(votes[chunk], first, lanes)
             probability = odds * v.repeat(1 / boosted_total, lanes)
-            vote = v.maximum(probability - _CONFIDENT, 0) * (1 / (1 - _CONFIDENT))
+            vote = v.maximum(probability - CONFIDENT, 0) * (1 / (1 - CONFIDENT))
             v.store(votes[chunk], first * lanes, vote * vote)
-        own_doubt = v.maximum(1 - 1 / (total * _DOUBTFUL), 0)
+        own_doubt = v.maximum(1 - 1 / (total * DOUBTFUL), 0)
         v.store(doubt, first * _DOUBT_LANES, v.repeat(own_doubt, _DOUBT_LANES))
 
 
@@ -120,19 +120,19 @@ def _reweigh(
     boost, score_weight, support_weight = weights
     lanes = v.constant(width)
     for first in range(0, logits.shape[1], BLOCK):
-        top = v.broadcast(np.float32(_RULED_OUT), BLOCK)
+        top = v.broadcast(np.float32(RULED_OUT), BLOCK)
         for chunk in range(len(logits)):
             prefetch_ahead(logits[chunk], first, lanes)
             prefetch_ahead(votes[chunk], first, lanes)
             share = load_block(votes[chunk], first, lanes)
             logit = load_block(logits[chunk], first, lanes) * boost
-            logit += share * support_weight / (share + _HALF_SUPPORT)
+            logit += share * support_weight / (share + HALF_SUPPORT)
             v.store(logits[chunk], first * lanes, logit)
             top = v.maximum(v.row_maxima(logit, lanes), top)
 
         nearby_doubt = v.row_maxima(load_block(doubt, first, _DOUBT_LANES), _DOUBT_LANES)
-        undoubted = _HALF_DOUBT / (nearby_doubt + _HALF_DOUBT)
-        weight = undoubted * undoubted * (_UNDOUBTED_WEIGHT - score_weight) + score_weight
+        undoubted = HALF_DOUBT / (nearby_doubt + HALF_DOUBT)
+        weight = undoubted * undoubted * (UNDOUBTED_WEIGHT - score_weight) + score_weight
         for chunk in range(len(logits)):
             lead = load_block(logits[chunk], first, lanes) - v.repeat(top, lanes)
             fixed = load_block(ruled_out[chunk], 0, lanes)

@@ -122,7 +122,7 @@ class Lattice:
         self, normalization: Normalization, gain: float = 1.0, matrix: Floats | None = None
     ) -> Route:
         """Describe the normalised filter to the kernels."""
-        source, target = map(self._terminal, _DENSITY_POWERS[normalization])
+        source, target = map(self._terminal, DENSITY_POWERS[normalization])
         blur_gain = 1 + 2.0 ** (1 - len(self._axes))
         return Route(source, self._axes, target, self._size, gain / blur_gain, matrix)
 
@@ -152,7 +152,7 @@ class Lattice:
         return self._terminals[power]
 
 
-_DENSITY_POWERS = {
+DENSITY_POWERS = {
     Normalization.NONE: (0, 0),
     Normalization.BEFORE: (1, 0),
     Normalization.AFTER: (0, 1),

@@ -55,7 +55,7 @@ class Unary:
     ) -> None:
         window = window or [slice(None)] * len(shape)
         extent = extent or tuple((0, cells) for cells in values.shape[1:])
-        spans, taps = zip(*map(_linear_taps, values.shape[1:], shape, window, extent), strict=True)
+        spans, taps = zip(*map(linear_taps, values.shape[1:], shape, window, extent), strict=True)
         self.classes: int = values.shape[0]
         self.shape = tuple(len(sources) for sources, _ in taps)
         self.pixels = math.prod(self.shape)
@@ -121,7 +121,7 @@ def _read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
-def _linear_taps(
+def linear_taps(
     source: int, target: int, window: slice, extent: tuple[float, float]
 ) -> tuple[slice, _Taps]:
     """Return the source span that a window of an axis needs, and its (pixels, taps) recipe."""

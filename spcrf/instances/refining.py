@@ -66,7 +66,8 @@ def refine_instances(
     InputError
         With the cause and the remedy, for any input that cannot be used or is ambiguous.
     """
-    setup, threads = set_up(model, params, weights, engine, None, **parameters), as_threads(threads)
+    setup = set_up(model, params, weights, engine, None, **parameters).on()
+    threads = as_threads(threads)
     colors = as_colors(image, value_range=value_range, bands=bands, nodata=nodata)
     stack, outlines = read_stack(masks, colors.shape, ScoreOptions(scores_are, fit=fit))
     stack = stack.placed(place(outlines, guide=lambda: colors.values))

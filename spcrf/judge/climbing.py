@@ -8,7 +8,7 @@ from spcrf import engine
 from spcrf._shared.arrays import Shape, Window
 from spcrf._shared.colors import Colors
 from spcrf._shared.threads import in_threads
-from spcrf._shared.typing import Bools
+from spcrf._shared.typing import Bools, Device
 from spcrf.judge.contest import Contest, contest_for, nearest_data
 from spcrf.judge.judging import as_picture, judge, questions
 from spcrf.judge.ranking import Ranking
@@ -40,7 +40,12 @@ class Verdict(NamedTuple):
 
 
 def climb(
-    below: Verdict, colors: Colors, scores: Scores, judging: Judging, threads: int
+    below: Verdict,
+    colors: Colors,
+    scores: Scores,
+    judging: Judging,
+    threads: int,
+    device: Device = None,
 ) -> Verdict:
     """Return the verdict at the size of `colors`.
 
@@ -58,7 +63,7 @@ def climb(
         if (is_open := near_moves[rows].take(columns, axis=1)).any():
             enlarged, picture = enlarge(below.ranking, shape, tile.window), as_picture(part.values)
             asked = questions(picture if sources is None else picture[:, *sources], enlarged, None)
-            ranking = judge(forward_with(judging.weights), asked, enlarged, is_open)
+            ranking = judge(forward_with(judging.weights, device), asked, enlarged, is_open)
             # The network mends the last pixel of an edge. It has no say farther in.
             ranking.paste(enlarged.ranking, where=~_near_an_edge(enlarged.ranking))
             ranking.paste(given, where=~is_open)

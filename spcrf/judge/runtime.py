@@ -1,4 +1,4 @@
-"""Running the network, without PyTorch."""
+"""Running the network: on the CPU without PyTorch, or on a GPU with it."""
 
 import functools
 import os
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from spcrf._shared.threads import share
-from spcrf._shared.typing import Floats
+from spcrf._shared.typing import Device, Floats
 from spcrf.judge.weights import JudgeWeights
 
 GRAPH = Path(__file__).with_name("graph.onnx")
@@ -20,8 +20,17 @@ Forward = Callable[[Floats, Floats, Floats], Floats]
 """From a (3, H, W) picture, and a class's (H, W) margin and vote, to its new margin."""
 
 
-def forward_with(weights: JudgeWeights) -> Forward:
-    """Return the network as a function. Threads may share it; each call uses its caller's share."""
+def forward_with(weights: JudgeWeights, device: Device = None) -> Forward:
+    """Return the network as a function, which threads may share."""
+    if device is None:
+        return _on_cpu(weights)
+    from spcrf.cuda.network import forward_on
+
+    return forward_on(device, weights)
+
+
+def _on_cpu(weights: JudgeWeights) -> Forward:
+    """Each call uses its caller's share of the cores."""
 
     def forward(*planes: Floats) -> Floats:
         batches = (np.ascontiguousarray(each).reshape(1, -1, *each.shape[-2:]) for each in planes)

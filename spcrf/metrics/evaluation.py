@@ -3,7 +3,7 @@
 import itertools
 import numbers
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar, cast
 
 import numpy as np
 
@@ -82,6 +82,8 @@ def evaluate(
     InputError
         With the remedy, if the truth plainly follows another convention than the predictions.
     """
+    if getattr(predictions, "is_batch", False):
+        predictions = list(cast(Labelled, predictions).labels)
     has_depth = spacing is not None and not _is_for_each(spacing) and np.shape(spacing) == (3,)
     is_volume = has_depth and getattr(truths, "ndim", None) == 3
     is_one = is_volume or _is_one_mask(truths) or hasattr(predictions, "labels")

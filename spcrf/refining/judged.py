@@ -1,15 +1,15 @@
 """A plan with a judge: the CRF at a working size, a verdict on it, and the climb to full size."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from spcrf._shared.arrays import Shape, Window, release_pages, row_slabs
+from spcrf._shared.arrays import Window, release_pages, row_slabs
 from spcrf._shared.colors import Colors
 from spcrf._shared.threads import in_threads
-from spcrf._shared.typing import Bools, Floats, ImageLike, Integers
+from spcrf._shared.typing import Bools, Device, Floats, ImageLike, Integers
 from spcrf.backends.backend import Backend
 from spcrf.backends.scene import Scene
 from spcrf.judge import scaling
@@ -56,11 +56,14 @@ class JudgedCrf:
         scores: Scores,
         steps: tuple[float, ...],
         segments: Sequence[ImageLike] | None,
-        backend: Callable[[Scene, Scores, Shape, Window], Backend],
+        engine: type[Backend],
+        often: bool,
+        device: Device,
         threads: int,
     ) -> None:
         self.judging, self._colors, self._scores = judging, colors, scores
-        self._backend, self._threads = backend, threads
+        self._engine, self._device, self._threads = engine, device, threads
+        self._backend = functools.partial(engine, often=often, device=device)
         self._shape, *self._larger_shapes = scaling.pyramid(colors.shape, judging.scale)
         if segments is not None and self._larger_shapes:
             layers = make_layers((), segments, colors, steps)
@@ -74,7 +77,9 @@ class JudgedCrf:
         in_threads(lambda tile: self._judge(plan, tile, verdict), tiles, self._threads)
         for shape in self._larger_shapes:
             colors = scaling.shrink(self._colors, shape)
-            verdict = climb(verdict, colors, self._scores, self.judging, self._threads)
+            verdict = climb(
+                verdict, colors, self._scores, self.judging, self._threads, self._device
+            )
         return _as_result(verdict.ranking, canvas, out)
 
     def examples(self, plan: Plan, truth: Integers) -> Iterator[tuple[Question, Integers]]:
@@ -97,7 +102,7 @@ class JudgedCrf:
     def _tiles(self, plan: Plan) -> list[Tile]:
         if self.layout.segment(plan, self._threads):
             self.release()
-        return self.layout.tiles(plan, self._scores)
+        return self.layout.tiles(plan, self._scores, self._engine)
 
     def _prepare(self, window: Window) -> _Prepared:
         if self._whole:
@@ -139,7 +144,7 @@ class JudgedCrf:
         given, weights = contest.ranking, self.judging.weights
         crf = Ranking.of(np.log(probabilities + np.float32(1e-7)), contest.planes)
         if self.judging.reach is None:
-            ranking = judge(forward_with(weights), asked, contest)
+            ranking = judge(forward_with(weights, self._device), asked, contest)
             if not weights.fine_tuned:  # A clear edge overrules the network's caution.
                 clear = onto_clear_edges(prepared.scene, ranking.first, crf.first, _CLEAR_REACH)
                 ranking.paste(crf, where=clear)

@@ -8,6 +8,7 @@ import numpy as np
 from spcrf._shared.arrays import Window
 from spcrf._shared.colors import Colors
 from spcrf._shared.typing import ImageLike
+from spcrf.backends.backend import Backend
 from spcrf.backends.scene import Scene
 from spcrf.models.plans import Layer, Plan
 from spcrf.refining.layers import make_layers
@@ -34,12 +35,12 @@ class Layout:
         self.scene, self._planned = replace(self.scene, layers=layers), plan.layers
         return True
 
-    def tiles(self, plan: Plan, scores: Scores) -> list[Tile]:
+    def tiles(self, plan: Plan, scores: Scores, backend: type[Backend]) -> list[Tile]:
         if not self.box:
             return []
         widest = max((term.kernel.sigma for term in plan.active_terms), default=1)
-        bands = self.scene.colors.values.shape[-1]
-        limit = tile_pixels(len(self.box), len(scores.ids), bands, scores.are_scribbles)
+        sizes = len(self.box), len(scores.ids), self.scene.colors.values.shape[-1]
+        limit = min(tile_pixels(*sizes, scores.are_scribbles), backend.most_pixels(plan, *sizes))
         return plan_tiles(self.box, limit, [widest / step for step in self.scene.steps])
 
     def crop(self, window: Window) -> Scene:

@@ -11,7 +11,6 @@ from spcrf._shared.arrays import Window
 from spcrf._shared.colors import Colors
 from spcrf._shared.threads import in_threads
 from spcrf._shared.typing import ImageLike, Integers
-from spcrf.backends import BACKENDS
 from spcrf.backends.backend import Backend, Solution
 from spcrf.models.plans import Judging, Plan
 from spcrf.parameters import Parameters
@@ -35,7 +34,8 @@ class Problem:
     """Inputs that pass `setup.check`, to be solved once or, by one thread, with many parameters.
 
     Segments last for as long as the plans name the same ones. An image that needs no tiles also
-    keeps its backend, and tells it whether it is to be solved `often`.
+    keeps its backend, and tells it whether it is to be solved `often`. With `stays`, it may
+    leave the probabilities on the setup's device.
     """
 
     def __init__(
@@ -47,13 +47,16 @@ class Problem:
         segments: Sequence[ImageLike] | None = None,
         threads: int = 1,
         often: bool = False,
+        stays: bool = False,
     ) -> None:
+        self._engine, self._device = setup.backend, setup.on().device
         self._scores, self._steps = scores.within(colors.valid), steps
         self._colors = colors = replace(colors, valid=scores.coverage(colors.shape, colors.valid))
         self._setup, self._segments, self._threads, self._often = setup, segments, threads, often
         given_layers = None if segments is None else len(segments)
         self._facts = MeasuredFacts(colors, self._scores, steps, given_layers)
-        self._canvas = Canvas(colors.shape, colors.valid, scores.ids, scores.classes)
+        home = self._device if stays else None
+        self._canvas = Canvas(colors.shape, colors.valid, scores.ids, scores.classes, home)
         self._layout = Layout(colors, steps, segments)
         self._whole: Backend | None = None
         self._judged: JudgedCrf | None = None
@@ -91,14 +94,14 @@ class Problem:
 
         if self._judged is None or self._judged.judging != judging:
             inputs = self._colors, self._scores, self._steps, self._segments
-            backend = functools.partial(BACKENDS[self._setup.engine], often=self._often)
-            self._judged = JudgedCrf(judging, *inputs, backend, self._threads)
+            engine = self._engine, self._often, self._device
+            self._judged = JudgedCrf(judging, *inputs, *engine, self._threads)
         return self._judged
 
     def _infer(self, plan: Plan, out: np.ndarray | None) -> Refinement:
         if self._layout.segment(plan, self._threads):
             self._whole = None
-        canvas, tiles = self._canvas, self._layout.tiles(plan, self._scores)
+        canvas, tiles = self._canvas, self._layout.tiles(plan, self._scores, self._engine)
         labels = canvas.blank_labels()
         if out is not None:
             canvas.clear(out)
@@ -126,7 +129,8 @@ class Problem:
         return result(repeat.probabilities, [repeat.detach])
 
     def _backend(self, window: Window) -> Backend:
-        make, whole = BACKENDS[self._setup.engine], (self._scores, self._colors.shape)
+        make = functools.partial(self._engine, device=self._device)
+        whole = self._scores, self._colors.shape
         if window != self._layout.box:
             return make(self._layout.crop(window), *whole, window)
         if self._whole is None:

@@ -1,18 +1,20 @@
 """`spcrf.refine`: the one call from an image and its scores to sharper labels."""
 
 import copy
+import functools
 from collections.abc import Sequence
 
 import numpy as np
 
-from spcrf._shared.arrays import relative_steps
+from spcrf._shared.arrays import Shape, relative_steps
 from spcrf._shared.colors import Colors, as_colors, image_shape
 from spcrf._shared.errors import InputError
-from spcrf._shared.threads import as_threads
+from spcrf._shared.threads import as_threads, in_threads, share
 from spcrf._shared.typing import ImageLike, ScoresLike, ValueRange
-from spcrf.backends import DEFAULT_BACKEND
+from spcrf.backends import choose_engine
 from spcrf.judge.weights import JudgeWeights
 from spcrf.parameters import ParameterSource
+from spcrf.refining.batches import Item, is_batch, naming_image, split, stack
 from spcrf.refining.problem import Problem
 from spcrf.refining.result import Refinement
 from spcrf.refining.setup import set_up
@@ -28,7 +30,7 @@ def refine(
     segments: Sequence[ImageLike] | ImageLike | None = None,
     params: ParameterSource | None = None,
     weights: JudgeWeights | WeightSource | None = None,
-    engine: str = DEFAULT_BACKEND,
+    engine: str | None = None,
     threads: int = 1,
     out: np.ndarray | None = None,
     spacing: Sequence[float] | None = None,
@@ -49,9 +51,10 @@ def refine(
 
     Parameters
     ----------
-    image : (H, W) or (H, W, B) array, CPU tensor or Pillow image
+    image : (H, W) or (H, W, B) array, tensor or Pillow image
         Any real type. With three numbers of `spacing`, (D, H, W) or (D, H, W, B).
-    scores : (C, h, w) or (h, w, C) array or CPU tensor
+        A batch is (N, B, H, W), with (N, C, h, w) scores and (N, H, W) layers of segments.
+    scores : (C, h, w) or (h, w, C) array or tensor
         Logits or probabilities at any resolution, with or without a batch axis of one. Also one
         foreground channel, a label map, or a dictionary of class activation maps.
     model : str
@@ -62,9 +65,10 @@ def refine(
         A parameter file, such as `spcrf.tune` writes.
     weights : path or mapping, optional
         What `spcrf.train` made, or the matrices of the CRF-RNN models.
-    engine : {"numba", "pydensecrf"}
+    engine : {"numba", "cuda", "pydensecrf"}, optional
+        ``numba``, unless the scores or the image are CUDA tensors.
     threads : int
-        Cores for superpixel layers and the tiles of a large image. The result is the same.
+        Cores for superpixel layers, tiles and the images of a batch. The result is the same.
     out : (C, H, W) float array, optional
         Receives the probabilities, tile by tile. It may be a memory-mapped file.
     spacing : sequence of float, optional
@@ -89,7 +93,8 @@ def refine(
     Returns
     -------
     Refinement
-        With (H, W) ``labels`` and (C, H, W) ``probabilities``.
+        With (H, W) ``labels`` and (C, H, W) ``probabilities``, or a batch of each. From CUDA
+        tensors, the engine ``cuda`` makes tensors on their device.
 
     Raises
     ------
@@ -98,25 +103,59 @@ def refine(
     """
     layers = [segments] if segments is not None and not isinstance(segments, Sequence) else segments
     count = None if layers is None else len(layers)
-    setup = set_up(model, params, weights, engine, count, **parameters)
+    engine, device = choose_engine(engine, scores, image)
+    setup = set_up(model, params, weights, engine, count, **parameters).on(device)
     threads, steps = as_threads(threads), relative_steps(spacing)
     options = ScoreOptions(
         scores_are, class_axis, fit, confidence, unknown, class_count, background, background_power
     )
+    in_color_units = functools.partial(
+        as_colors, ndim=len(steps), value_range=value_range, bands=bands, nodata=nodata
+    )
+
+    def solve(item: Item, threads: int, out: np.ndarray | None) -> Refinement:
+        inputs = item.colors, item.scores, steps, item.layers
+        return Problem(setup, *inputs, threads, stays=device is not None).solve(out=out).detached()
+
+    if is_batch(image, scores, len(steps)):
+        items = split(image, scores, layers, in_color_units, options)
+        size, classes = items[0].colors.shape, items[0].scores.classes
+        setup.check(size, classes, count)
+        _check_out(out, (len(items), classes, *size))
+        items = [_apart_from(out, item) for item in items]
+
+        def solve_one(index: int) -> Refinement:
+            with naming_image(index):
+                return solve(items[index], share(), None if out is None else out[index])
+
+        return stack(in_threads(solve_one, range(len(items)), threads), out, device)
+
     # The inputs are inspected where they are, and converted only once all of them fit.
     size = image_shape(image, len(steps))
     checked = scores if isinstance(scores, Scores) else read_scores(scores, size, options)
     setup.check(size, checked.classes, count)
-    shape = (checked.classes, *size)
-    if out is not None and (out.shape != shape or out.dtype.kind != "f"):
+    _check_out(out, (checked.classes, *size))
+    colors = in_color_units(image)
+    item = Item(colors, place(checked, guide=lambda: colors.values), layers)
+    return solve(_apart_from(out, item), threads, out).to(device)
+
+
+def _check_out(out: np.ndarray | None, shape: Shape) -> None:
+    if out is None:
+        return
+    if not isinstance(getattr(out, "dtype", None), np.dtype):
+        raise InputError(f"`out=` must be a NumPy array, not a {type(out).__name__}")
+    if out.shape != shape or out.dtype.kind != "f":
         raise InputError(f"`out=` must be floats of shape {shape}, not {out.dtype} of {out.shape}")
     if isinstance(out, np.ndarray) and not out.flags.writeable:
         raise InputError("`out=` is read-only; open it for writing")
-    colors = as_colors(image, ndim=len(steps), value_range=value_range, bands=bands, nodata=nodata)
-    checked = place(checked, guide=lambda: colors.values)
-    inputs = colors.values, checked.source.array
+
+
+def _apart_from(out: np.ndarray | None, item: Item) -> Item:
+    """Copy inputs that share memory with `out`."""
+    inputs = item.colors.values, item.scores.source.array
     if out is not None and any(
         isinstance(a, np.ndarray) and np.may_share_memory(a, out) for a in inputs
     ):
-        colors, checked = copy.deepcopy((colors, checked))
-    return Problem(setup, colors, checked, steps, layers, threads).solve(out=out).detached()
+        return Item(*copy.deepcopy((item.colors, item.scores)), item.layers)
+    return item

@@ -3,12 +3,13 @@
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any, cast
 
 import numpy as np
 
 from spcrf._shared.arrays import release_pages, row_slabs
 from spcrf._shared.threads import cached_property
-from spcrf._shared.typing import Bools, Integers
+from spcrf._shared.typing import Bools, Device, Integers
 from spcrf.backends.backend import Solution
 from spcrf.refining.tiling import Tile
 
@@ -17,6 +18,9 @@ from spcrf.refining.tiling import Tile
 class Refinement:
     """The result of `spcrf.refine`.
 
+    For a batch, each array has a first axis for the images. For CUDA tensors, each is a tensor on
+    their device.
+
     Attributes
     ----------
     labels : (*shape) uint8, or uint16 past 256 classes
@@ -24,6 +28,7 @@ class Refinement:
     valid : (*shape) bool or None
         False at nodata pixels; None when there are none.
     classes : int
+    is_batch : bool
     """
 
     labels: Integers
@@ -31,6 +36,7 @@ class Refinement:
     classes: int
     _probabilities: Callable[[], np.ndarray] = field(repr=False)
     _detachers: Sequence[Callable[[], None]] = field(default=(), repr=False)
+    is_batch: bool = False
 
     @cached_property
     def probabilities(self) -> np.ndarray:
@@ -41,7 +47,7 @@ class Refinement:
         """
         probabilities = self._probabilities()
         # This lets go of the scores and lattices, and still answers a thread that is close behind.
-        self._probabilities = functools.partial(np.asanyarray, probabilities)
+        self._probabilities = functools.partial(_itself, probabilities)
         self._detachers = ()
         return probabilities
 
@@ -52,20 +58,40 @@ class Refinement:
         self._detachers = ()
         return self
 
+    def to(self, device: Device) -> "Refinement":
+        """Return the result as tensors on a device. With None, it stays as it is."""
+        if device is None:
+            return self
+        import torch
+
+        def move(array: np.ndarray | None) -> Any:
+            return None if array is None else torch.as_tensor(array, device=device)
+
+        moved = move(self.labels), move(self.valid), self.classes
+        return Refinement(*moved, lambda: move(self.probabilities), is_batch=self.is_batch)
+
     def __getstate__(self) -> dict[str, object]:
         """Let a result cross to another process without the scores and lattices behind it."""
         self.probabilities  # noqa: B018
         return vars(self)
 
 
+def _itself(array: np.ndarray) -> np.ndarray:
+    return array
+
+
 @dataclass(frozen=True, eq=False)
 class Canvas:
-    """The whole image, onto which tiles are pasted. `ids` is the class of each solved plane."""
+    """The whole image, onto which tiles are pasted. `ids` is the class of each solved plane.
+
+    With a `device`, probabilities that need no pasting stay there.
+    """
 
     shape: tuple[int, ...]
     valid: Bools | None
     ids: Integers
     classes: int
+    device: Device = None
 
     @property
     def _has_every_class(self) -> bool:
@@ -103,7 +129,8 @@ class Canvas:
     def assemble(self, solved: Sequence[tuple[Tile, Solution]]) -> np.ndarray:
         """Return the whole image's probabilities, from those of all its tiles."""
         if len(solved) == 1 and self.valid is None and self._has_every_class:
-            return solved[0][1].probabilities
+            whole = solved[0][1]
+            return whole.probabilities if self.device is None else cast(Any, whole).on_device()
         out = self.blank_probabilities()
         for tile, solution in solved:
             self.paste_probabilities(tile, solution, out)

@@ -1,11 +1,13 @@
 """The choices that hold for every image, checked against each other before any is read."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from spcrf._shared.arrays import Shape, size_text
 from spcrf._shared.checks import check_name
 from spcrf._shared.errors import InputError
+from spcrf._shared.typing import Device
 from spcrf.backends import BACKENDS, DEFAULT_BACKEND
+from spcrf.backends.backend import Backend
 from spcrf.models import MODELS
 from spcrf.models.model import Facts, Model
 from spcrf.models.plans import Plan
@@ -20,11 +22,20 @@ class Setup:
     model: Model
     parameters: Parameters
     engine: str
+    device: Device = None
+
+    @property
+    def backend(self) -> type[Backend]:
+        return BACKENDS[self.engine]
+
+    def on(self, device: Device = None) -> "Setup":
+        """Settle the device, if the engine has one: by default, this thread's current one."""
+        return replace(self, device=self.backend.find_device(device or self.device))
 
     def plan(self, facts: Facts) -> Plan:
         """Return the model's plan, or refuse it if the engine cannot solve it."""
         plan = self.model.plan(self.parameters.values, facts)
-        if not BACKENDS[self.engine].supports(plan):
+        if not self.backend.supports(plan):
             raise InputError(
                 f"{self.engine} cannot express the model {self.model.name}; "
                 f'give `engine="{DEFAULT_BACKEND}"`'

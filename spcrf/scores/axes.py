@@ -44,14 +44,18 @@ class ClassesFirst:
     def type_name(self) -> str:
         return str(getattr(self.array, "dtype", ""))
 
-    def read(self, window: Window) -> np.ndarray:
-        """Return all the classes in a window of the scores' own grid."""
+    def index(self, window: Window) -> tuple:
+        """Return what selects all the classes in a window from the stored `array`."""
         index: list = [*window]
         if self.class_axis:
             index.insert(0 if self.class_axis == "first" else len(index), slice(None))
         if self.batch_axis is not None:
             index.insert(self.batch_axis, 0)
-        values = np.asarray(self.array[tuple(index)])
+        return tuple(index)
+
+    def read(self, window: Window) -> np.ndarray:
+        """Return all the classes in a window of the scores' own grid."""
+        values = np.asarray(self.array[self.index(window)])
         release_pages(self.array)
         if self.class_axis != "first":
             values = np.moveaxis(values, -1, 0) if self.class_axis else values[None]

@@ -2,16 +2,20 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from spcrf._shared.arrays import Extent, Shape, Window
+from spcrf._shared.arrays import Extent, OnDevice, Shape, Window
 from spcrf._shared.typing import Bools, Floats, Integers
 from spcrf.scores import kinds
 from spcrf.scores.axes import ClassesFirst
 from spcrf.scores.labels import HardLabels
 from spcrf.scores.options import Decision
 from spcrf.scores.placement import Placements
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +117,16 @@ class Scores:
     def _onto(self, marks: Bools, shape: Shape) -> Bools:
         cells = map(nearest_cells, shape, self.extent)
         return marks[np.ix_(*map(np.clip, cells, [0] * len(shape), np.subtract(marks.shape, 1)))]
+
+    def stored_tensor(self, window: Window) -> "Tensor | None":
+        """View a window on its device, unchecked, if slicing would only have to check it."""
+        source = self.source
+        is_plain = source.shape[0] > 1 and self.certainty == 1 and not self.labels
+        has_gaps = source.has_gaps or self.valid is not None
+        if not isinstance(source.array, OnDevice) or not is_plain or has_gaps:
+            return None
+        stored = source.array.tensor.detach()[source.index(window)]
+        return stored if source.class_axis == "first" else stored.movedim(-1, 0)
 
     def __getitem__(self, index: Window) -> Floats:
         values = self.source.read(index[1:])

@@ -102,6 +102,8 @@ def refine(
       spcrf refine images/ results.json --instances -o refined.json
     """
     setup = set_up(model, params, weights, engine, len(segments) or None, **parameters)
+    if not batch.scheduler:  # A cluster's workers have devices of their own.
+        setup = setup.on()
     check_mask_format(mask_format, image_options.ndim, classes=2)
     _check_apart(masks=output, overlays=overlays, cutouts=cutouts)
     wanted = {
@@ -129,7 +131,8 @@ def refine(
     )
     if names:  # Overlays show them.
         settings["class_names"] = names
-    changes = batch.make(job, pairs, folders, settings, [weights] if weights else [])
+    shared, may_fork = [weights] if weights else [], not setup.backend.has_device
+    changes = batch.make(job, pairs, folders, settings, shared, processes=may_fork)
     for line in summary({pair.stem: each for pair, each in changes.items() if each}, names):
         log.info(line)
 

@@ -137,7 +137,8 @@ class InstanceRun:
     ) -> None:
         settings = asdict(self.setup.parameters) | reading
         settings |= {"engine": self.setup.engine, "instances": True}
-        self.batch.make(job, pairs, folders, settings, [self.weights] if self.weights else [])
+        shared, may_fork = [self.weights] if self.weights else [], not self.setup.backend.has_device
+        self.batch.make(job, pairs, folders, settings, shared, processes=may_fork)
 
 
 def _refuse(names: Sequence[str], what: str) -> None:

@@ -7,11 +7,10 @@ import numpy as np
 from PIL import Image
 
 from spcrf._shared.arrays import Extent, Shape, Window
+from spcrf._shared.limits import PROBABILITY_FLOOR
 from spcrf._shared.typing import Bools, Floats
 from spcrf.instances.patches import NOWHERE, Patch, box_of
 
-# Probabilities that were pasted into a box are exactly 0 outside it, which is no real certainty.
-_LEAST_CHANCE = 0.01
 _MOST_LOGIT = 100.0  # Some pipelines fill the background with minus infinity.
 
 
@@ -61,7 +60,7 @@ class Proposal(NamedTuple):
         values = self._resampled(window, shape)
         if self.kind == "logits":
             return values
-        chances = (values / np.float32(self.certainty)).clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
+        chances = np.clip(values / self.certainty, PROBABILITY_FLOOR, 1 - PROBABILITY_FLOOR)
         return np.log(chances / (1 - chances))
 
     def _is_on(self, shape: Shape) -> bool:

@@ -148,7 +148,8 @@ def _placements(size: Shape, image: Shape, fit: str | None, is_hard: bool) -> Pl
         boxed = extents["letterbox"]
         if all(side - (b - a) < _YOLO_STRIDE for side, (a, b) in zip(size, boxed, strict=True)):
             return Placements(size, image, {"letterbox": boxed, **extents})
-    return replace(allowed, extents=extents)
+    # SAM pads an image to a square and SAM 2 stretches it, however nearly square it is.
+    return replace(allowed, extents=extents, is_presumed=allowed.is_presumed and not is_square)
 
 
 def _outlines(stack: Stack) -> tuple[Floats, Bools]:
@@ -174,8 +175,8 @@ def _without_masks_in_padding(placements: Placements, covered: Bools) -> Placeme
     if not covered.any():  # Then every placement gives the same.
         return replace(placements, is_presumed=True)
     kept = {name: each for name, each in placements.extents.items() if holds_the_masks(each)}
-    # Masks of another aspect may be another image's, so their edges must still make a case.
-    if not kept or placements.is_far:
+    # Oblong masks of another aspect may be another image's, so their edges must still make a case.
+    if not kept or (placements.is_far and len(set(placements.size)) > 1):
         return placements
     is_presumed = placements.is_presumed and placements.first in kept
     return replace(placements, extents=kept, is_presumed=is_presumed)

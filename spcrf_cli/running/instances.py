@@ -11,7 +11,7 @@ import numpy as np
 
 from spcrf._shared.arrays import Shape, size_text
 from spcrf._shared.threads import in_threads
-from spcrf._shared.typing import Bytes
+from spcrf._shared.typing import Integers
 from spcrf.instances.proposals import Proposal
 from spcrf.instances.refining import refine_one
 from spcrf.instances.result import Instances
@@ -23,7 +23,8 @@ from spcrf_cli.datasets.pairing import Pair
 from spcrf_cli.datasets.stacks import StackReader, open_flat
 from spcrf_cli.errors import FileError, naming
 from spcrf_cli.formats import coco_masks
-from spcrf_cli.report.pictures import overlay
+from spcrf_cli.report.examples import Example
+from spcrf_cli.report.sheets import sheet
 from spcrf_cli.running.cutouts import InstanceCutouts, cutout_file
 from spcrf_cli.running.making import Products
 from spcrf_cli.running.memory import reserve
@@ -56,12 +57,17 @@ class Refiner:
                 fit,
             )
             result, products = Instances(shape, patches), {}
+            order = np.argsort(-result.areas, kind="stable")
             if self.overlays:
-                products["overlay"] = encode_image(overlay(image.shown(colors), _ids(result)))
+                given = Instances(shape, [proposal(n).patch(shape) for n in range(len(names))])
+                masks = _painted(given, order), _painted(result, order)
+                keys = ["background", *(f"(mask {name})" for name in names)]
+                picture = sheet(Example(image.shown(colors), None, *masks), keys)
+                products["overlay"] = encode_image(picture)
             if self.cutouts:
                 encode = partial(cutout_file, image, upright, colors)
                 self.cutouts.write(pair.spelling, names, map(encode, result))
-                products["cutout"] = encode(_ids(result) > 0)
+                products["cutout"] = encode(_painted(result, order))
         return result, products
 
 
@@ -114,13 +120,13 @@ class CocoJob:
         return {**products, "mask": (coco.as_part(changes), coco.EXTENSION)}
 
 
-def _ids(result: Instances) -> Bytes:
-    """Paint each instance with a number from 1 to 255, the small ones on top."""
-    ids = np.zeros(result.image_shape, np.uint8)
-    for index in np.argsort(-result.areas, kind="stable"):
-        box, inside = result.patches[index]
-        ids[box][inside] = index % 255 + 1
-    return ids
+def _painted(instances: Instances, order: Integers) -> Integers:
+    """Number the instances from 1, each over those that come before it in this order."""
+    numbers = np.zeros(instances.image_shape, np.int32)
+    for index in order.tolist():
+        box, inside = instances.patches[index]
+        numbers[box][inside] = index + 1
+    return numbers
 
 
 def _as_npz(result: Instances) -> bytes:

@@ -88,6 +88,14 @@ def test_padding_that_nothing_tells_is_asked_for():
     assert spcrf.refine_instances(blank, masks - 100).areas.tolist() == [0] * 4
 
 
+def test_a_nearly_square_image_is_not_presumed_stretched():
+    blank, masks = np.zeros((140, 150, 3), np.uint8), depths((256, 256), scale=256 / 150)
+    with pytest.raises(spcrf.InputError, match='fit="crop"'):
+        spcrf.refine_instances(blank, masks)
+    masks[0, 245:] = 1  # Padding has no objects.
+    assert spcrf.refine_instances(blank, masks, iterations=0)[0][-4:].all()
+
+
 @pytest.mark.parametrize(
     ("masks", "message"),
     [

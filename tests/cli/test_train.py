@@ -12,7 +12,7 @@ from spcrf.judge.weights import as_judge_weights, shipped_weights
 from tests.cli.test_evaluate import save
 from tests.cli.test_tune import run
 
-TRAIN = "train images scores --truth truth -o mine.npz"
+TRAIN = "train images scores --truth truth -o mine.npz -j 1"
 
 
 def haloed_discs(count=6):

@@ -27,7 +27,7 @@ def onto_clear_edges(scene: Scene, given: Integers, proposed: Integers, reach: f
     if scene.colors.valid is not None:
         settled[~scene.colors.valid[flat]] = -1
     pairs = np.stack([given[flat][*places.T], proposed[flat][*places.T]], axis=1).astype(np.int32)
-    values = np.require(scene.colors.values[flat], requirements="CW")
+    values = np.require(scene.colors.values[flat], requirements=["C", "W"])
     sums = np.empty((2, values.shape[-1]))
     _accept(values, settled, np.ascontiguousarray(places), pairs, reaches, sums, accepted)
     return accepted.reshape(given.shape)

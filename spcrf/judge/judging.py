@@ -68,7 +68,8 @@ def judge(
         out = margins[question.place]
         out[:] = question.margin
         for patch in _patches(question.margin, within):
-            planes = (_padded(each[..., *patch.window]) for each in question[1:])
+            rows, columns = patch.window
+            planes = (_padded(each[..., rows, columns]) for each in question[1:])
             out[patch.core] = forward(*planes)[patch.core_in_window]
 
     side_by_side(answer, list(asked))
@@ -94,8 +95,9 @@ def _patches(margin: Floats, within: Bools | None) -> Iterator[Tile]:
 
 def _any_in_cell(mask: Bools) -> Bools:
     whole = len(mask) - len(mask) % _CELL
-    rows = [*mask[:whole].reshape(-1, _CELL, mask.shape[1]).any(axis=1)]
-    rows += [mask[whole:].any(axis=0)] * (whole < len(mask))
+    rows = mask[:whole].reshape(-1, _CELL, mask.shape[1]).max(axis=1)
+    if whole < len(mask):
+        rows = np.vstack([rows, mask[whole:].max(axis=0)])
     return np.logical_or.reduceat(rows, range(0, mask.shape[1], _CELL), axis=1)
 
 

@@ -74,7 +74,7 @@ class Network(nn.Module):
         hues = (red - green) / 24, (red + green - 2 * blue) / 64
         x = torch.cat([brightness, *hues, near, far, vote, vote.abs(), torch.ones_like(vote)], 1)
         x = x.contiguous(memory_format=torch.channels_last)
-        skips = []
+        skips: list[Tensor] = []
         for down, encoder in zip(self.down, self.encoders, strict=True):
             x = encoder(down(x.relu() if skips else x))
             skips.append(x)

@@ -29,7 +29,7 @@ class Ranking(NamedTuple):
         """Rank (K, *shape) logits, those of the numbered `planes`. Ties go to the first."""
         ranking = cls.blank(logits.shape[1:])
         numbers = np.arange(len(logits)) if planes is None else planes
-        rows = np.require(logits.reshape(len(logits), -1), np.float32, "CW")
+        rows = np.require(logits.reshape(len(logits), -1), np.float32, ["C", "W"])
         best = np.empty(_STRETCH, np.float32)
         _rank(rows, numbers.astype(np.uint16), best, *(part.reshape(-1) for part in ranking))
         return ranking
@@ -41,7 +41,7 @@ class Ranking(NamedTuple):
         for mine, theirs in zip(self, other, strict=True):
             np.copyto(mine, theirs, where=where)
 
-    def probability(self, plane: int) -> Floats:
+    def probability(self, plane: int | np.integer) -> Floats:
         """Return one plane's share of the probability, which each pixel's two classes divide."""
         # Even the least lead must show after rounding, so that the best class is the most likely.
         best = expit(np.maximum(self.lead, np.float32(1e-3)))

@@ -7,7 +7,7 @@ import numpy as np
 
 from spcrf._shared.arrays import Shape
 from spcrf._shared.limits import PROBABILITY_FLOOR
-from spcrf._shared.typing import Floats, Integers
+from spcrf._shared.typing import Doubles, Floats, Integers
 from spcrf.judge.ranking import Ranking
 from spcrf.models.model import Survey
 from spcrf.scores import Scores
@@ -27,7 +27,7 @@ class _Lines(NamedTuple):
     bends: Floats  # Their second differences, on cells finer than two pixels.
     jumps: Floats  # Across each edge, from cell to cell.
     slopes: Floats  # The same for each pixel.
-    runs: Floats  # From each edge to the next.
+    runs: Doubles  # From each edge to the next.
     are_short: Floats  # Whether a run and the next both are.
 
 

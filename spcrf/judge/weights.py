@@ -33,9 +33,9 @@ class JudgeWeights:
 
     def to_bytes(self) -> bytes:
         """Return the contents of an ``.npz`` file for `weights=`."""
-        entries: dict[str, Any] = {"note": self.note, "fine_tuned": self.fine_tuned}
+        entries: dict[str, Any] = {_VERSION_KEY: FORMAT_VERSION, **self.arrays}
         file = io.BytesIO()
-        np.savez_compressed(file, **{_VERSION_KEY: FORMAT_VERSION}, **entries, **self.arrays)
+        np.savez_compressed(file, note=self.note, fine_tuned=self.fine_tuned, **entries)
         return file.getvalue()
 
     def save(self, path: FilePath) -> None:

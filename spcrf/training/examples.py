@@ -54,7 +54,8 @@ def pieces(example: Example, rng: Generator) -> Iterator[Example]:
 def random_crop(examples: Sequence[Example], rng: Generator) -> Example:
     """Return a square of `CROP` from one of some pieces, perhaps turned, or with sides swapped."""
     row, column = rng.integers(SIDE - CROP + 1, size=2)
-    crop = examples[rng.integers(len(examples))][:, row : row + CROP, column : column + CROP]
+    example = examples[int(rng.integers(len(examples)))]
+    crop = example[:, row : row + CROP, column : column + CROP]
     mirror, upend, transpose, swap = rng.random(4) < (0.5, 0.3, 0.3, 0.5)
     crop = crop[:, :: -1 if upend else 1, :: -1 if mirror else 1]
     crop = np.array(crop.swapaxes(1, 2) if transpose else crop, order="C")

@@ -116,7 +116,7 @@ class Trainer:
         sign = find_figure(self.metric).sign
         gains = sign * (after.per_image(self.metric) - before.per_image(self.metric))
         improved = bool(sign * difference.change > 0 and (gains > 0).sum() > (gains < 0).sum())
-        scores = (result[self.metric] for result in (network, before, after))
+        scores = network[self.metric], before[self.metric], after[self.metric]
         return Training(self.metric, start, trained, *scores, difference, improved, tuple(held_out))
 
     def _start(self) -> JudgeWeights:

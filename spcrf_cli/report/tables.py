@@ -133,9 +133,7 @@ def tuning_as_text(tuning: "Tuning") -> str:
     verdict = "Keeping the start: nothing beat it by more than chance."
     if tuning.improved:
         verdict = "Taking the best trial: it beats the start by more than chance."
-    kept = tuning.best_score if tuning.improved else tuning.start_score
-    if FIGURES[tuning.metric].sign * (tuning.network_score - kept) > 0:
-        verdict += " On these images the network scores better without a CRF."
+    verdict += _warning(tuning, tuning.best_score)
     header = [start.model, "start", "best"]
     return "\n\n".join([_aligned([header, *values]), _aligned(scores), verdict])
 
@@ -144,7 +142,14 @@ def training_as_text(training: "Training") -> str:
     verdict = "Keeping the starting weights: the new ones did not beat them."
     if training.improved:
         verdict = "Taking the new weights: they beat the start, in all and on most images."
+    verdict += _warning(training, training.trained_score)
     return f"{_aligned(_held_out_rows(training, 'trained', training.trained_score))}\n\n{verdict}"
+
+
+def _warning(result: "Tuning | Training", score: float) -> str:
+    kept = score if result.improved else result.start_score
+    is_harmful = FIGURES[result.metric].sign * (result.network_score - kept) > 0
+    return " On these images the network scores better without a CRF." if is_harmful else ""
 
 
 def _held_out_rows(result: "Tuning | Training", name: str, score: float) -> list[list[str]]:

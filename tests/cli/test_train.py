@@ -41,7 +41,7 @@ def folders(workdir, extra, monkeypatch):
 
 
 def test_trained_weights_give_better_masks():
-    text = run(f"{TRAIN} --steps 40").stdout
+    text = run(f"{TRAIN} --steps 70").stdout
     assert "On 2 held-out images" in text
     assert "Taking the new weights" in text
     assert "on 4 images" in as_judge_weights("mine.npz").note

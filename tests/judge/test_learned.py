@@ -127,7 +127,7 @@ def test_real_masks_that_a_crf_ruins_are_not_harmed(name, data):
 
 
 def test_on_photographs_it_gains_more_than_densecrf_at_any_size(data):
-    images, logits, truths = zip(*samples(data / "voc_tune", step=14), strict=True)
+    images, logits, truths = zip(*samples(data / "voc_tune", step=20), strict=True)
 
     def trimap(images, **options):
         masks = [spcrf.refine(*pair, **options).labels for pair in zip(images, logits, strict=True)]

@@ -26,7 +26,7 @@ class _Lines(NamedTuple):
     planes: Integers  # Whose those leads are.
     bends: Floats  # Their second differences, on cells finer than two pixels.
     jumps: Floats  # Across each edge, from cell to cell.
-    slopes: Floats  # The same for each pixel.
+    slopes: Doubles  # The same for each pixel.
     runs: Doubles  # From each edge to the next.
     are_short: Floats  # Whether a run and the next both are.
 

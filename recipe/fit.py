@@ -42,7 +42,7 @@ def main() -> None:
     parser.add_argument("examples", type=lambda name: Folder(Path(name)))
     parser.add_argument("out", type=Path)
     parser.add_argument("--start", type=as_judge_weights, help="weights to go on from")
-    parser.add_argument("--steps", type=int, default=60_000)
+    parser.add_argument("--steps", type=int, default=29_000)
     parser.add_argument("--rate", type=float, default=RATE)
     parser.add_argument("--threads", type=int, default=1)
     given = parser.parse_args()

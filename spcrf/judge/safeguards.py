@@ -12,6 +12,7 @@ SURE_LEAD = 3.0
 _LEAST_SURVIVING = 1 / 3
 # So many objects of a few pixels, for each pixel of the image, are a classifier's noise.
 _SPECK_PIXELS, _SPECKS_OF_NOISE = 4, 0.003
+_FAINT_LEAD = 1.0
 _OWN_ERROR = 0.25  # In pixels. The network moves even a perfect mask's edges by about this much.
 
 
@@ -28,6 +29,16 @@ def keep_objects(verdict: Ranking, given: Ranking, sure: Bools) -> None:
         is_erased &= ~is_speck
     if is_erased.any():
         verdict.paste(given, where=is_erased[objects])
+
+
+def drop_islands(verdict: Ranking, given: Ranking) -> None:
+    """Undo each faint region, such as a hole at a highlight, that holds no pixel as it was given."""
+    moved = verdict.first != given.first
+    regions = components(verdict.first)
+    kept = _count(regions, ~moved)
+    surplus = np.bincount(regions[moved], verdict.lead[moved] - _FAINT_LEAD, len(kept))
+    if (is_island := (kept == 0) & (surplus < 0)).any():
+        verdict.paste(given, where=is_island[regions])
 
 
 def _count(objects: Integers, marked: Bools) -> Integers:

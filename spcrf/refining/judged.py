@@ -19,7 +19,7 @@ from spcrf.judge.contest import Contest, contest_for, nearest_data
 from spcrf.judge.judging import Question, as_picture, judge, questions
 from spcrf.judge.ranking import Ranking
 from spcrf.judge.runtime import forward_with
-from spcrf.judge.safeguards import SURE_LEAD, finds_fault, keep_objects
+from spcrf.judge.safeguards import SURE_LEAD, drop_islands, finds_fault, keep_objects
 from spcrf.models.plans import HARD_LEAD, Judging, Plan
 from spcrf.refining.layers import make_layers
 from spcrf.refining.layout import Layout
@@ -148,6 +148,7 @@ class JudgedCrf:
             if not weights.fine_tuned:  # A clear edge overrules the network's caution.
                 clear = onto_clear_edges(prepared.scene, ranking.first, crf.first, _CLEAR_REACH)
                 ranking.paste(crf, where=clear)
+                drop_islands(ranking, given)
             keep_objects(ranking, given, sure)
             if not weights.fine_tuned and not finds_fault(ranking.first, given.first):
                 ranking = given

@@ -11,6 +11,7 @@ from spcrf.judge.clear_edges import onto_clear_edges
 from spcrf.judge.contest import Contest
 from spcrf.judge.judging import as_picture, judge, questions
 from spcrf.judge.ranking import Ranking
+from spcrf.judge.safeguards import drop_islands
 from spcrf.judge.survey import survey
 from spcrf.scores import ScoreOptions, as_scores
 from tests.scenes import blobs
@@ -26,6 +27,15 @@ def test_a_ranking_is_the_top_of_a_stable_sort(classes, rng):
     shares = np.stack([ranking.probability(3 * plane) for plane in range(classes)])
     np.testing.assert_allclose(np.take_along_axis(shares, order, 0), softmax(top, 0), atol=1e-3)
     np.testing.assert_array_equal(shares.argmax(axis=0), order[0])
+
+
+def test_only_faint_regions_that_hold_no_given_pixel_are_islands():
+    def ranking(*logits):
+        return Ranking.of(np.float32([[np.zeros(len(logits))], [logits]]))
+
+    verdict = ranking(0.5, 0.5, -3, 0.5, 0.9, -3, 0.5, 2)
+    drop_islands(verdict, ranking(1, -1, -1, -1, -1, -1, -1, -1))
+    assert verdict.first.tolist() == [[1, 1, 0, 0, 0, 0, 1, 1]]
 
 
 def slow_clear_edges(colors, given, proposed, reach):

@@ -32,7 +32,7 @@ def keep_objects(verdict: Ranking, given: Ranking, sure: Bools) -> None:
 
 
 def drop_islands(verdict: Ranking, given: Ranking) -> None:
-    """Undo each faint region, such as a hole at a highlight, that holds no pixel as it was given."""
+    """Undo each faint region, such as a hole at a highlight, that holds no given pixel."""
     moved = verdict.first != given.first
     regions = components(verdict.first)
     kept = _count(regions, ~moved)

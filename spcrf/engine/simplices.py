@@ -17,6 +17,10 @@ from spcrf._compile.jit import inline
 from spcrf._shared.typing import Floats, Integers
 from spcrf.engine.layout import BLOCK, Planes
 
+# Adding this leaves a whole number in a double's low bits; before AVX-512, no vector instruction
+# converts to int64. The high bits cancel in a key, since the steps sum to zero.
+_TO_LOW_BITS = 1.5 * 2**52
+
 
 @functools.cache
 def axis_steps(corners: int) -> Integers:
@@ -75,7 +79,7 @@ def locate(position: Floats, steps: Integers, remainders: Floats, ranks: Integer
         cell = v.rint(coordinate * shrink) + v.convert(wrap, np.float32)
         v.store(position, axis * BLOCK, (coordinate - cell * corners) * shrink)
         v.store(ranks, axis * BLOCK, rank + wrap * corners)
-        key -= v.convert(cell, np.int64) * steps[axis]
+        key -= v.reinterpret(v.convert(cell, np.float64) + _TO_LOW_BITS, np.int64) * steps[axis]
     return key
 
 
@@ -92,10 +96,13 @@ def walk_corners(
     for corner in range(corners):
         v.store(keys, corner * BLOCK, key)
         offset = previous
+        low = high = v.broadcast(np.uint32(0), BLOCK)  # Halves are cheaper to select.
         for axis in range(corners):
             is_next = v.load(ranks, axis * BLOCK, BLOCK) == corners - 1 - corner
             offset = v.select(is_next, v.load(offsets, axis * BLOCK, BLOCK), offset)
-            key = v.select(is_next, key + steps[axis], key)
+            low = v.select(is_next, steps[axis], low)
+            high = v.select(is_next, steps[axis] >> 32, high)
+        key += (v.convert(high, np.int64) << 32) | v.convert(low, np.int64)
         if corner == 0:
             smallest = offset
         v.store(weights, corner * BLOCK, offset - previous)

@@ -74,7 +74,7 @@ class Unary:
     def best_odds(self) -> Floats:
         """For each label, its highest probability anywhere relative to that pixel's best label."""
         best = np.full((self.classes, BLOCK), -np.inf, np.float32)
-        _best_odds(self._source(), best)
+        _best_odds(self._source(), plane(self.shape[-1]), best)
         return best.max(axis=1) if self._floor > 0 else np.exp(best.max(axis=1))
 
     def logits(self, kept: Bools) -> tuple[Chunks, Plane]:
@@ -192,22 +192,24 @@ def _relative_score(row: Planes, label: int, column: int, floor: np.float32, top
 
 
 @kernel
-def _best_odds(source: _Source, best: Floats) -> None:
-    """Raise (C, BLOCK) `best` to each label's highest relative score."""
+def _best_odds(source: _Source, tops: Plane, best: Floats) -> None:
+    """Raise (C, BLOCK) `best` to each label's highest relative score. `tops` has room for a row."""
     rows, sources, shares, floor, row = source
     width = rows.shape[2]
+    outside = np.float32(0 if floor > 0 else np.inf)  # It makes every score the lowest there is.
     for number in range(len(sources)):
         _blend_row(rows, sources[number], shares[number], row)
         next_row = sources[number, -1] + 1
         for column in range(0, width, BLOCK):
-            top = _reference(row, column, floor)
-            # Past the end of the row, every score must come out as the lowest there is.
-            outside = np.float32(0 if floor > 0 else np.inf)
-            top = v.select(v.lane_numbers(BLOCK) < width - column, top, outside)
-            for label in range(len(row)):
+            inside = v.lane_numbers(BLOCK) < width - column
+            v.store(tops, column, v.select(inside, _reference(row, column, floor), outside))
+        for label in range(len(row)):
+            highest = v.load(best, label * BLOCK, BLOCK)
+            for column in range(0, width, BLOCK):
                 _prefetch(rows, label, next_row, column)
-                score = _relative_score(row, label, column, floor, top)
-                v.store(best, label * BLOCK, v.maximum(score, v.load(best, label * BLOCK, BLOCK)))
+                score = _relative_score(row, label, column, floor, v.load(tops, column, BLOCK))
+                highest = v.maximum(score, highest)
+            v.store(best, label * BLOCK, highest)
 
 
 @kernel

@@ -221,7 +221,8 @@ def _are_whole(values: np.ndarray) -> bool:
 def _usable(values: np.ndarray) -> Floats:
     values = values.reshape(len(values), -1)
     if values.dtype.kind not in "bu":
-        values = values[:, np.isfinite(values).all(axis=0) & ~is_nodata(values).all(axis=0)]
+        is_usable = np.isfinite(values).all(axis=0) & ~is_nodata(values).all(axis=0)
+        values = values.compress(is_usable, axis=1)  # Unlike an index, it keeps rows together.
     return values.astype(np.float32)
 
 

@@ -114,7 +114,7 @@ class InstanceRun:
             return
         if source.stat().st_mtime_ns != changed_at:
             raise InputError(f"{source}: it changed during the run; run again to finish")
-        sweep([output])
+        sweep([output.place], [output])
         output.write(partial(split.joined, work / "refined"), overwrite=batch.overwrite)
         log.info(f"{path}: {split.summary()}")
 

@@ -59,6 +59,9 @@ class Pair:
     items: tuple[Item, ...] = ()
     problem: str | None = None
 
+    def __hash__(self) -> int:
+        return hash(self.stem)  # Paths are slow to hash.
+
     def __getitem__(self, role: str) -> Path:
         (path,) = self.all(role)
         return path
@@ -170,11 +173,12 @@ def _walk(folder: Path, skipped: set[Path], errors: list[OSError]) -> Iterator[P
     except OSError as error:
         errors.append(error)
         return
+    skipped_files = {path.name for path in skipped if path.parent == here}
     for name, is_folder in visible:
         path = folder / name
         if is_folder and path.resolve() not in skipped:
             yield from _walk(path, skipped, errors)
-        elif not is_folder and here / name not in skipped:
+        elif not is_folder and name not in skipped_files:
             yield path
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import os
 import sys
 import threading
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
@@ -18,7 +19,7 @@ from spcrf_cli.datasets.pairing import Pair, Source, pair_files, read_list
 from spcrf_cli.errors import DiskFull, FileError, describe
 from spcrf_cli.running.guard import check_folders
 from spcrf_cli.running.local import run_here
-from spcrf_cli.running.making import Job, Maker, mark_stale
+from spcrf_cli.running.making import Job, Maker
 from spcrf_cli.running.outputs import Output
 from spcrf_cli.running.recipes import Recipe
 from spcrf_cli.running.records import stale_among
@@ -26,6 +27,8 @@ from spcrf_cli.running.records import stale_among
 log = logging.getLogger("spcrf")
 
 T = TypeVar("T")
+
+MANY_RECORDS = 500  # enough to pay for forks to read them
 
 
 class Failure(NamedTuple):
@@ -112,14 +115,12 @@ class Batch:
         pairs = pairs[index::count]
         shared = {role: self._shared(folder) for role, folder in folders.items()}
         maker = Maker(function, shared, Recipe.of(settings, shared_inputs), self.overwrite)
-        due = {pair: outputs for pair in pairs if (outputs := maker.due(pair))}
-        maker = maker.prepared([output for outputs in due.values() for output in outputs])
-        marked = {output for outputs in due.values() for output in outputs if mark_stale(output)}
-        made = dict(self._map(maker.make, list(due), processes))
-        failed = [(pair, output) for pair in due if pair not in made for output in due[pair]]
+        due = self._claim(maker, pairs, processes)
+        made = dict(self._map(maker.prepared(list(due)).make, list(due), processes))
+        failed = [(pair, output) for pair in due if pair not in made for output in maker.due(pair)]
         call_is_sound = bool(made) or len(due) < len(pairs) or count > 1  # other shards may succeed
         for pair, output in failed:
-            if output in marked:
+            if output.role in due[pair]:
                 maker.unmark(pair, output, call_is_sound)
         places = ", ".join(map(str, folders.values()))
         log.info(f"{len(made)} written, {len(pairs) - len(due)} up to date, in {places}")
@@ -154,6 +155,15 @@ class Batch:
     def _shared(self, path: Path) -> Path:
         # A cluster's workers have working folders of their own.
         return path.absolute() if self.scheduler else path
+
+    def _claim(self, maker: Maker, pairs: Sequence[Pair], processes: bool) -> dict[Pair, list[str]]:
+        """Return the pairs that are due, each with the roles that this has marked as stale."""
+        if not any(map(os.path.exists, maker.folders.values())):
+            return {pair: [] for pair in pairs}
+        cores = self.cores if len(pairs) >= MANY_RECORDS else 1
+        numbers = iter(range(len(pairs)))
+        claims = run_here(lambda pair, _: maker.claim(pair), pairs, numbers, cores, processes)
+        return {pair: new for pair, new in zip(pairs, claims, strict=True) if new is not None}
 
     def _map(
         self, function: Callable[[Pair, int], T], pairs: Sequence[Pair], processes: bool

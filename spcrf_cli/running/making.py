@@ -36,14 +36,23 @@ class Maker:
     def due(self, pair: Pair, recipe: Recipe | None = None) -> list[Output]:
         """Return the pair's outputs that are missing or out of date."""
         recipe = recipe or self.shared.with_inputs(pair.dependencies)
-        outputs = (Output(folder, pair.spelling, role) for role, folder in self.folders.items())
+        outputs = self.outputs(pair)
         return [output for output in outputs if pair.problem or not output.record().confirm(recipe)]
 
-    def prepared(self, outputs: Sequence[Output]) -> "Maker":
-        """Return a maker that knows which files in the places of these outputs are inputs."""
-        sweep(outputs)
-        inputs = inputs_in(output.place for output in outputs)
-        return replace(self, inputs={place: names for place, names in inputs.items() if names})
+    def claim(self, pair: Pair) -> list[str] | None:
+        """Mark what is due as stale, and return the roles for which that is news. None if done."""
+        outputs = self.due(pair)
+        return [output.role for output in outputs if mark_stale(output)] if outputs else None
+
+    def outputs(self, pair: Pair) -> list[Output]:
+        return [Output(folder, pair.spelling, role) for role, folder in self.folders.items()]
+
+    def prepared(self, pairs: Sequence[Pair]) -> "Maker":
+        """Return a maker that knows which files are inputs, where these pairs' outputs go."""
+        subfolders = {pair.spelling.rpartition("/")[0] for pair in pairs}
+        places = {folder / below for folder in self.folders.values() for below in subfolders}
+        sweep(places, (output for pair in pairs for output in self.outputs(pair)))
+        return replace(self, inputs={at: names for at, names in inputs_in(places).items() if names})
 
     def make(self, pair: Pair, threads: int) -> object:
         """Write what is due, and return any note."""

@@ -1,7 +1,6 @@
 """The one way in which commands write: atomically, with a record, and never over an input."""
 
 import os
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -114,16 +113,17 @@ class Output:
         return self.folder / f"{self.stem}{extension}"
 
 
-def sweep(outputs: Iterable[Output]) -> None:
-    """Delete the unfinished files that killed runs left for these outputs."""
-    records: dict[Path, set[str]] = defaultdict(set)
-    for path in (output.record_path for output in outputs):
-        records[path.parent].add(path.name)
-    for folder, names in records.items():
+def sweep(places: Iterable[Path], outputs: Iterable[Output]) -> None:
+    """Delete the unfinished files that killed runs left in these places, for these outputs."""
+    parts: list[Path] = []
+    for place in places:
         with suppress(OSError):  # writing there will say what is wrong
-            for part in folder.glob("*.part"):
-                if part.name.rsplit(".", 2)[0] in names:
-                    part.unlink(missing_ok=True)
+            parts += (place / FOLDER).glob("*.part")
+    records = {output.record_path for output in outputs} if parts else set()
+    for part in parts:
+        if part.with_name(part.name.rsplit(".", 2)[0]) in records:
+            with suppress(OSError):
+                part.unlink()
 
 
 def _save(path: Path, content: Content) -> None:

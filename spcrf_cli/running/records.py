@@ -135,12 +135,13 @@ def byproducts(root: Path) -> list[Path]:
 def stale_among(paths: list[Path]) -> set[Path]:
     """Return those of some files that their records call stale."""
     stale: set[Path] = set()
-    starts = {path.name.partition(".")[0] for path in paths}
-    for folder in {path.parent for path in paths}:
-        for record in (folder / FOLDER).glob("*.json"):
+    split = [os.path.split(path) for path in paths]  # Text is faster, for every input.
+    starts = {name.partition(".")[0] for _, name in split}
+    for folder in {folder for folder, _ in split}:
+        for record in Path(folder, FOLDER).glob("*.json"):
             if record.name.partition(".")[0] in starts:
                 stale.update(Record.read(record).stale_paths())
-    return stale.intersection(paths)
+    return stale.intersection(paths) if stale else stale
 
 
 def _migrated(content: Json) -> Json:

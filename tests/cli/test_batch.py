@@ -152,6 +152,17 @@ def test_forks_write_what_one_core_does_and_report_failures():
     assert contents("1") == contents("3")
 
 
+@needs_fork
+def test_forks_find_what_is_due_and_mark_it(monkeypatch):
+    monkeypatch.setattr("spcrf_cli.running.batch.MANY_RECORDS", 1)
+    save_scenes(9)
+    refine("--model=densecrf")
+    save("scores/3.npy", scene(20)[1])
+    Path("scores/7.npy").write_bytes(b"")
+    assert "1 written, 7 up to date" in refine("--model=densecrf", "-j", 2, status=1)
+    assert stale() == "7"
+
+
 def test_spare_cores_go_to_the_files_that_remain():
     given = []
 

@@ -122,7 +122,7 @@ def test_a_kill_between_any_two_steps_is_recovered(output, monkeypatch, renames)
     assert output.record().stale_paths() == [path] * renames
     assert not output.record().confirm(NEW)
     assert list(output.folder.rglob("*.part"))
-    sweep([output])
+    sweep([output.place], [output])
     output.write(b"new", ".png", NEW)
     assert output.record().confirm(NEW)
     assert not list(output.folder.rglob("*.part"))

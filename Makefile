@@ -1,4 +1,5 @@
 # make demo | test | test-newest | gpu-check | bench DATA=folder [ONLY=name] | reproduce DATA=folder
+# make scaling: how batches and threads use this machine's cores; it needs no data
 # make weights DATA=folder: trains the default model's network; see spcrf/judge/WEIGHTS.md
 PYTHON ?= python3
 VENV ?= .venv
@@ -11,7 +12,7 @@ NEWEST := build/newest
 FILE_TESTS := formats geotiff image_files masks not_data nifti nnunet pickles pipelines score_files windows
 DEMO := build/demo
 
-.PHONY: demo test test-newest gpu-check lint bench reproduce weights clean
+.PHONY: demo test test-newest gpu-check lint bench scaling reproduce weights clean
 .DELETE_ON_ERROR:
 
 demo: $(VENV)/.installed
@@ -48,6 +49,9 @@ need_data = $(or $(DATA),$(error name the data sets' folder: make $@ DATA=folder
 
 bench: $(VENV)/.developer
 	$(BIN)/python -m benchmarks "$(need_data)" $(ONLY)
+
+scaling: $(VENV)/.installed
+	$(BIN)/python -m benchmarks.scaling
 
 reproduce: $(VENV)/.installed
 	PATH="$(abspath $(BIN)):$$PATH" bash benchmarks/reproduce.sh "$(need_data)" build/reproduce

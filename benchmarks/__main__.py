@@ -23,15 +23,17 @@ def main() -> None:
     arguments = parser.parse_args()
     if not (arguments.data / "voc_test").is_dir():
         parser.error(f"{arguments.data} has no voc_test folder; see docs/speed.md for the layout")
-    if unknown := set(arguments.names) - set(known):
+    chosen = [name.partition(":")[::2] for name in arguments.names or known]
+    if unknown := {name for name, _ in chosen} - set(known):
         parser.error(f"no benchmark is called {unknown.pop()}; choose from {', '.join(known)}")
 
     print(
         f"{get_host_cpu_name()}, {joblib.cpu_count()} cores, {platform.system()}, "
         f"Python {platform.python_version()}, Numba {version('numba')}"
     )
-    for name in arguments.names or known:
-        importlib.import_module(f"benchmarks.{name}").run(arguments.data.resolve())
+    for name, parts in chosen:
+        module = importlib.import_module(f"benchmarks.{name}")
+        module.run(arguments.data.resolve(), *[parts.split(",")] * bool(parts))
 
 
 if __name__ == "__main__":

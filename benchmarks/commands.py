@@ -1,8 +1,10 @@
 """`spcrf refine` against a pydensecrf script: whole processes, from files to files."""
 
+import itertools
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -34,36 +36,43 @@ def agreement(ours: Path, theirs: Path) -> str:
     return f"{np.mean(same):.2%}"
 
 
-def run(data: Path) -> None:
+def whole_folder(data: Path) -> Iterator[tuple[object, ...]]:
     images, scores = data / "voc_test/images", data / "voc_test/logits"
     files = sorted(scores.glob("*.npy"))
+    with tempfile.TemporaryDirectory() as scratch:
+        # Compile, and bring the files into memory for both sides.
+        script_seconds(images, files[0], fresh(scratch))
+        for model in MODELS:
+            spcrf_seconds(images, scores, fresh(scratch), model)
+
+        theirs = script_seconds(images, scores, their_masks := fresh(scratch))
+        for model in MODELS:
+            ours = spcrf_seconds(images, scores, our_masks := fresh(scratch), model)
+            same = agreement(our_masks, their_masks) if model == "densecrf" else ""
+            yield f"{len(files)} images, {model}", theirs, ours, theirs / ours, same
+
+
+def single_images(data: Path) -> Iterator[tuple[object, ...]]:
+    images, files = data / "voc_test/images", sorted((data / "voc_test/logits").glob("*.npy"))
     singles = files[:: max(1, len(files) // SINGLE_IMAGES)][:SINGLE_IMAGES]
     with tempfile.TemporaryDirectory() as scratch:
-
-        def fresh() -> Path:
-            return Path(tempfile.mkdtemp(dir=scratch)) / "masks"
-
-        for model in MODELS:  # Compile, and bring the files into memory for both sides.
-            spcrf_seconds(images, scores, fresh(), model)
-
-        rows = []
-        theirs = script_seconds(images, scores, their_masks := fresh())
-        for model in MODELS:
-            ours = spcrf_seconds(images, scores, our_masks := fresh(), model)
-            same = agreement(our_masks, their_masks) if model == "densecrf" else ""
-            rows.append((f"{len(files)} images, {model}", theirs, ours, theirs / ours, same))
-
         times = [
-            [script_seconds(images, file, fresh())]
-            + [spcrf_seconds(images, file, fresh(), model) for model in MODELS]
+            [script_seconds(images, file, fresh(scratch))]
+            + [spcrf_seconds(images, file, fresh(scratch), model) for model in MODELS]
             for file in singles
         ]
-        theirs, *medians = np.median(times, axis=0).tolist()
-        for model, ours in zip(MODELS, medians, strict=True):
-            work = f"one image (median of {len(singles)}), {model}"
-            rows.append((work, theirs, ours, theirs / ours, ""))
+    theirs, *medians = np.median(times, axis=0).tolist()
+    for model, ours in zip(MODELS, medians, strict=True):
+        yield f"one image (median of {len(singles)}), {model}", theirs, ours, theirs / ours, ""
+
+
+def fresh(scratch: str) -> Path:
+    return Path(tempfile.mkdtemp(dir=scratch)) / "masks"
+
+
+def run(data: Path) -> None:
     print_table(
         f"Whole processes on voc_test, {WORKERS} workers",
         ("Work", "pydensecrf script, s", "spcrf refine, s", "Times as fast", "Same label"),
-        rows,
+        itertools.chain(whole_folder(data), single_images(data)),
     )

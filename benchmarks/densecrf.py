@@ -26,7 +26,7 @@ def run(data: Path) -> None:
     print_table("densecrf on voc_test", HEADER, rows)
 
 
-def spcrf_labels(image: np.ndarray, logits: np.ndarray, **parameters: float) -> np.ndarray:
+def spcrf_labels(image: np.ndarray, logits: np.ndarray, **parameters: object) -> np.ndarray:
     return spcrf.refine(image, logits, model="densecrf", **parameters).labels
 
 
@@ -34,8 +34,9 @@ def compare(title: str, parameter_set: str, jobs: Iterable[Job]) -> tuple[object
     """Return a table row: mean times, their ratio, and the labels' agreement on the worst image."""
     parameters, times, agreements = PARAMETER_SETS[parameter_set], [], []
     for image, logits in jobs:
-        if not times:
-            spcrf_labels(image[1:], logits[:, 1:], **parameters)  # Loads the compiled code.
+        if not times:  # Load the compiled code, for few labels and for many.
+            for scale in 1, 0.01:
+                spcrf_labels(image[1:], logits[:, 1:] * scale, scores_are="logits", **parameters)
         peer_time, expected = timed(pydensecrf_labels, image, logits, **parameters)
         our_time, labels = timed(spcrf_labels, image, logits, **parameters)
         times.append((peer_time, our_time))

@@ -23,9 +23,13 @@ README = *PARAMETER_SETS["3/3 + 80/13/10"].values(), 5
 Program = Callable[[ModuleType], np.ndarray]
 
 
-def run(data: Path) -> None:
+def warm_up(data: Path) -> None:
     for program in images(data / "voc_tune", DEEPLAB, step=25):
         program(spcrf.pydensecrf)  # Compiles every kernel.
+
+
+def run(data: Path) -> None:
+    warm_up(data)
     voc, volume = data / "voc_test", partial(volume_calls, *blobs(128, 3))
     cases = {
         "voc_test, every third image, DeepLab's settings": images(voc, DEEPLAB, step=3),

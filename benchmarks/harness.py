@@ -1,9 +1,13 @@
 """Side-by-side timing, and the tables that every benchmark prints."""
 
+import os
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
+
+# Commands must start from bytecode, as they do after `pip install`. Their first run writes it.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 def timed(function: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[float, Any]:

@@ -19,7 +19,7 @@ from benchmarks.harness import peak_memory, print_table, seconds, timed
 from spcrf.parameters import resolve
 from spcrf.refining.tiling import plan_tiles, tile_pixels
 
-MODELS = ("densecrf", "balanced")
+MODELS = ("densecrf", "learned")
 CLASSES = [0, 1, 6, 7, 8, 12, 15, 19]  # The background and seven common objects.
 MOSAIC, SMALL, HUGE = 2000, 1000, 10_000
 TWO_CORE_SHAPES = (1024, 2048), (2160, 3840)
@@ -52,7 +52,7 @@ def two_cores(model: str, image: np.ndarray, logits: np.ndarray) -> tuple[object
 
 def agreement(model: str, image: np.ndarray, logits: np.ndarray) -> tuple[object, ...]:
     tiled = spcrf.refine(image, logits, model=model).labels
-    with mock.patch("spcrf.refining.problem.tile_pixels", return_value=tiled.size):
+    with mock.patch("spcrf.refining.layout.tile_pixels", return_value=tiled.size):
         same = tiled == spcrf.refine(image, logits, model=model).labels
     sigma = resolve(model)["appearance_sigma"]
     tiles = plan_tiles((slice(0, MOSAIC),) * 2, tile_pixels(2, len(logits)), (sigma, sigma))

@@ -19,10 +19,10 @@ TOLERANCE = 2  # millimetres
 def run(data: Path) -> None:
     warnings.filterwarnings("ignore", "Please import", DeprecationWarning)  # the peer's
     header = ["Masks", "surface-distance, CPU s", "spcrf, CPU s", "Ratio"]
-    print_table("Dice, HD95 and surface Dice", header, _rows(data))
+    print_table("Dice, HD95 and surface Dice", header, rows(data))
 
 
-def _rows(data: Path) -> Iterator[list[object]]:
+def rows(data: Path) -> Iterator[list[object]]:
     (mask,), (truth,) = (_volumes(data / "ct" / folder) for folder in ("masks", "labels"))
     yield ["ct", *_race([mask], [truth], (3, 3, 3))]
 

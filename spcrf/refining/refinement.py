@@ -68,7 +68,7 @@ def refine(
     engine : {"numba", "cuda", "pydensecrf"}, optional
         ``numba``, unless the scores or the image are CUDA tensors.
     threads : int
-        Cores for superpixel layers, tiles and the images of a batch. The result is the same.
+        Cores to use, within one image and across a batch. The result is the same.
     out : (C, H, W) float array, optional
         Receives the probabilities, tile by tile. It may be a memory-mapped file.
     spacing : sequence of float, optional

@@ -17,10 +17,11 @@ DEMO := build/demo
 
 demo: $(VENV)/.installed
 	$(BIN)/spcrf segment sample_data/images -o $(DEMO)/segments
-	$(BIN)/spcrf refine sample_data/images sample_data/scores -o $(DEMO)/refined
+	$(BIN)/spcrf refine sample_data/images sample_data/scores -o $(DEMO)/refined \
+		--overlays $(DEMO)/overlays --classes sample_data/classes.txt
 	$(BIN)/spcrf evaluate sample_data/scores $(DEMO)/refined --truth sample_data/labels \
 		--classes sample_data/classes.txt
-	$(BIN)/python sample_data/picture.py $(DEMO)/refined $(DEMO)/before_after.png
+	$(BIN)/python sample_data/picture.py $(DEMO)
 
 test: lint
 	SPCRF_DATA="$(DATA)" $(BIN)/pytest -q

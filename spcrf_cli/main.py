@@ -17,11 +17,11 @@ from spcrf_cli.errors import describe
 
 # Each is the function of the same name in spcrf_cli.commands.NAME, imported only when it runs.
 COMMANDS = {
-    "segment": "Split images into superpixels.",
     "refine": "Pull a network's scores onto the image's edges, and write masks.",
-    "evaluate": "Score masks or scores against ground truth.",
+    "evaluate": "Score masks or scores against the truth, or compare them.",
     "tune": "Fit a model's parameters to labelled images.",
     "train": "Fine-tune the default model on labelled images.",
+    "segment": "Split images into superpixels: small regions of one colour.",
     "grid": "Learn a two-class labelling from a few labelled images, with no network.",
 }
 
@@ -69,7 +69,7 @@ def _log_to_stderr(ctx: click.Context) -> None:
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(spcrf.__version__, prog_name="spcrf", message="%(prog)s %(version)s")
 def cli() -> None:
-    """Sharpen a segmentation network's masks with superpixel-enhanced dense CRFs.
+    """Sharpen a segmentation network's masks, by pulling them onto the image's edges.
 
     \b
       spcrf refine images/ scores/ -o masks/

@@ -1,4 +1,4 @@
-"""A plan's `Reweighing` of the network's scores, before mean field. See docs/accuracy.md."""
+"""A plan's `Reweighing` of the network's scores, before mean field. See docs/models.md."""
 
 import functools
 

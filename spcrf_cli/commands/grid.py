@@ -72,11 +72,9 @@ def grid() -> None:
         show_default=True,
         help="Also look at each channel blurred by these widths, in pixels.",
     ),
-    click.option("--quadratic-nodes", is_flag=True, help="Add products of a pixel's features."),
-    click.option("--quadratic-edges", is_flag=True, help="Add products of an edge's features."),
-    click.option(
-        "--normalized", is_flag=True, help="Scale features to unit length, as CRF2D does."
-    ),
+    click.option("--quadratic-nodes", is_flag=True, help="Also use a pixel's values in pairs."),
+    click.option("--quadratic-edges", is_flag=True, help="The same for neighbours' differences."),
+    click.option("--normalized", is_flag=True, help="Scale each pixel's values to unit length."),
     click.option(
         "--inference",
         type=click.Choice(INFERENCE),

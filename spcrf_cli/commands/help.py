@@ -19,7 +19,7 @@ class Section(Enum):
     IMAGES = "Reading the images"
     BATCH = "Running many files"
     MODEL = "Choosing another model"
-    SETTINGS = "Fine control"
+    SETTINGS = "Fine control (seldom needed)"
 
     def of(self, *options: Decorator) -> Decorator:
         """Combine options, which --help then lists in this order under this heading."""

@@ -229,7 +229,8 @@ with_score_options = gather(
     click.option(
         "--fit",
         type=click.Choice(FITS),
-        help="What the network saw: the image resized, padded bottom and right, or all round.",
+        help="How the image was fitted to the network: resized (stretch), padded at the bottom "
+        "and right (crop), or padded all round (letterbox).",
     ),
     number_option("confidence", float, "For masks: the chance that a pixel's class is right."),
     click.option(
@@ -242,15 +243,13 @@ with_score_options = gather(
     number_option(
         "background",
         float,
-        "For heat maps with none for the background: the score that a class must pass.",
+        "If no map is for the background: the score that a class must pass, such as 0.5.",
     ),
     number_option(
         "background_power", float, "Or give the background (1 - the best map) to this power."
     ),
     click.option("--key", help="The array to take from a file that holds several."),
-    click.option(
-        "--allow-pickle", is_flag=True, help="Load any pickle, which lets the file run code."
-    ),
+    click.option("--allow-pickle", is_flag=True, help="Load any pickle. Unsafe: it can run code."),
 )
 
 

@@ -41,8 +41,8 @@ log = logging.getLogger("spcrf")
 @click.argument("images", type=options.INPUT)
 @click.argument("scores", type=options.INPUT)
 @click.option("-o", "--output", type=MASKS, required=True, help="Folder for masks, or a COCO file.")
-@click.option("--overlays", type=options.OUTPUT_FOLDER, help="Also draw before and after, here.")
-@click.option("--cutouts", type=options.OUTPUT_FOLDER, help="Also cut out the foreground, here.")
+@click.option("--overlays", type=options.OUTPUT_FOLDER, help="Also draw before and after here.")
+@click.option("--cutouts", type=options.OUTPUT_FOLDER, help="Also write cut-outs (RGBA) here.")
 @click.option(
     "--probabilities",
     type=options.OUTPUT_FOLDER,
@@ -57,7 +57,7 @@ log = logging.getLogger("spcrf")
         type=click.Choice(BACKENDS),
         default=DEFAULT_BACKEND,
         show_default=True,
-        help="What does the arithmetic.",
+        help="numba runs on the CPU, cuda on a GPU, and pydensecrf is for comparing.",
     )
 )
 @options.with_score_options

@@ -1,7 +1,7 @@
 """CRF-RNN (Zheng et al., 2015) as a PyTorch layer, with or without the superpixel terms."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -116,9 +116,8 @@ class CRF(torch.nn.Module):
             scores = torch.nn.functional.interpolate(scores, size, mode=mode, align_corners=False)
 
         engine, device = choose_engine(self._engine, scores)
-        smoothness, appearance = self._filters(
-            images, segments, BACKENDS[engine].find_device(device)
-        )
+        device, scenes = BACKENDS[engine].find_device(device), self._scenes(images, segments)
+        smoothness, appearance = (self._filter(n, scenes, device) for n in (SPATIAL, BILATERAL))
         spatial = (self.compatibility_matrix @ self.spatial_ker_weights).to(scores.dtype)
         bilateral = (self.compatibility_matrix @ self.bilateral_ker_weights).to(scores.dtype)
         logits = unary = scores.flatten(2)
@@ -158,45 +157,41 @@ class CRF(torch.nn.Module):
             if any(len(layer) != len(images) for layer in segments):
                 raise InputError(f"each layer of segments must be a batch of {len(images)} maps")
 
-    def _filters(
-        self, images: torch.Tensor, segments: _Segments, device: Device
-    ) -> list["_Filter"]:
-        """Return the filters that the spatial and the bilateral matrix act on."""
-        # The caller's CUDA stream is known only to this thread.
-        pixels = np.moveaxis(as_array(images, "the images"), 1, -1)
+    def _scenes(self, images: torch.Tensor, segments: _Segments) -> list[Scene]:
+        # Only this thread knows the caller's CUDA stream, so it does the copying.
+        pixels, steps = np.moveaxis(as_array(images, "the images"), 1, -1), self._steps
         ids = None if segments is None else [as_array(each, "`segments=`") for each in segments]
 
         def scene_of(index: int) -> Scene:
             colors = as_colors(
-                pixels[index],
-                ndim=len(self._steps),
-                value_range=self._value_range,
-                bands_are_last=True,
+                pixels[index], ndim=len(steps), value_range=self._value_range, bands_are_last=True
             )
             given = None if ids is None else [layer[index] for layer in ids]
-            return Scene(
-                colors, self._steps, make_layers(self._plan.layers, given, colors, self._steps)
-            )
+            return Scene(colors, steps, make_layers(self._plan.layers, given, colors, steps))
 
-        def filter_of(
-            matrix: int, lattice: Callable[[Scene, Kernel], object], threads: int
-        ) -> _Filter:
-            terms = [term for term in self._plan.terms if term.matrix == matrix]
+        return in_threads(scene_of, range(len(pixels)), torch.get_num_threads())
 
-            def mixture(scene: Scene) -> _Mixture:
-                return [(lattice(scene, t.kernel), normalization_of(t), t.weight) for t in terms]
+    def _filter(self, matrix: int, scenes: Sequence[Scene], device: Device) -> "_Filter":
+        """Return the filter that one of the matrices acts on."""
+        terms = [term for term in self._plan.terms if term.matrix == matrix]
 
-            return _Filter(in_threads(mixture, scenes, threads), device)
+        def mixture(scene: Scene) -> _Mixture:
+            return [
+                (_lattice(scene, t.kernel, device), normalization_of(t), t.weight) for t in terms
+            ]
 
-        scenes = in_threads(scene_of, range(len(pixels)), threads := torch.get_num_threads())
-        if device is None:
-            return [filter_of(matrix, lattice_of, threads) for matrix in (SPATIAL, BILATERAL)]
-        from spcrf.cuda.device import taking_turn
-        from spcrf.cuda.lattice import Lattice
+        threads = torch.get_num_threads() if device is None else 1
+        return _Filter(in_threads(mixture, scenes, threads), device)
 
-        with taking_turn(device):
-            on_device = functools.partial(Lattice, device=device)
-            return [filter_of(matrix, on_device, 1) for matrix in (SPATIAL, BILATERAL)]
+
+def _lattice(scene: Scene, kernel: Kernel, device: Device) -> object:
+    if device is None:
+        return lattice_of(scene, kernel)
+    from spcrf.cuda.device import taking_turn
+    from spcrf.cuda.lattice import Lattice
+
+    with taking_turn(device):
+        return Lattice(scene.features(kernel), scene.colors.valid, device)
 
 
 @dataclass(frozen=True)

@@ -44,15 +44,15 @@ class CudaBackend(Backend):
         from spcrf.cuda.unary import Unary
 
         assert self.device is not None
+        # The host's part comes first, while other threads have the card.
+        unary = Unary(self.scores, self.shape, self.window, self.device)
+        features = {kernel: self.scene.features(kernel) for kernel in plan.kernels}
         with refining_on(self.device):
-            unary = Unary(self.scores, self.shape, self.window, self.device)
-            return mean_field(unary, self.scene, plan)
+            return mean_field(unary, features, self.scene.colors.valid, plan)
 
 
 def corner_counts(plan: Plan, axes: int, bands: int) -> list[int]:
     """Return the corners of a simplex, in each of a plan's lattices."""
-    kernels = [term.kernel for term in plan.active_terms]
-    kernels += [plan.before.nearby] if plan.before else []
     # A caller's segment-filtered images may be in colour when the image is grey.
     colors = min(max(bands, 3), MOST_BANDS)
-    return [axes + 1 + (0 if kernel.color_sigma is None else colors) for kernel in kernels]
+    return [axes + 1 + (0 if kernel.color_sigma is None else colors) for kernel in plan.kernels]

@@ -12,7 +12,7 @@ from spcrf._shared.errors import InputError
 
 INTERPRETED: bool = triton.knobs.runtime.interpret
 # The elements that one program of a kernel takes. The interpreter pays by the step.
-_TILE = 16384 if INTERPRETED else 512
+_TILE = 4096 if INTERPRETED else 512
 _OLDEST_CAPABILITY = (8, 0)
 _USE_THE_CPU = 'or give `engine="numba"`'
 

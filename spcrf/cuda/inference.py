@@ -1,7 +1,7 @@
 """Mean field on the device. It drops labels as the CPU does, but holds no pixel still."""
 
-import functools
 import math
+from collections.abc import Mapping
 
 import numpy as np
 import torch
@@ -10,7 +10,7 @@ from torch import Tensor
 from spcrf._shared.threads import cached_property
 from spcrf._shared.typing import Bools, Floats, Integers
 from spcrf.backends.numba import normalization_of
-from spcrf.backends.scene import Scene
+from spcrf.backends.scene import Features
 from spcrf.cuda.device import refining_on, upload
 from spcrf.cuda.evidence import reweighed
 from spcrf.cuda.fields import FusedField, PlainField, Term
@@ -19,7 +19,7 @@ from spcrf.cuda.unary import Unary
 from spcrf.engine.dropping import LabelSet, label_sets
 from spcrf.engine.evidence import CANDIDATE_ODDS
 from spcrf.engine.inference import Accuracy
-from spcrf.models.plans import Plan
+from spcrf.models.plans import Kernel, Plan
 
 _FEW_CLASSES = 4  # They fill the fewest lanes, so none is worth dropping.
 
@@ -59,12 +59,14 @@ class Marginals:
         return marginals.view(unary.classes, *unary.shape)
 
 
-def mean_field(unary: Unary, scene: Scene, plan: Plan) -> Marginals:
+def mean_field(
+    unary: Unary, features: Mapping[Kernel, Features], valid: Bools | None, plan: Plan
+) -> Marginals:
     """Solve a plan with ever more labels, until those that are left out could not have won."""
     device = unary.device
-    lattice = functools.cache(lambda kernel: Lattice(scene, kernel, device))
+    lattices = {kernel: Lattice(each, valid, device) for kernel, each in features.items()}
     terms = [
-        Term(lattice(term.kernel), _weight(plan.weight(term), device), normalization_of(term))
+        Term(lattices[term.kernel], _weight(plan.weight(term), device), normalization_of(term))
         for term in plan.active_terms
     ]
     scores = unary.logits()
@@ -73,7 +75,7 @@ def mean_field(unary: Unary, scene: Scene, plan: Plan) -> Marginals:
     for labels in _choices(candidates.astype(np.float32) if plan.before else best_odds, terms):
         logits = _split(scores, labels.kept)
         if plan.before:
-            nearby = lattice(plan.before.nearby)
+            nearby = lattices[plan.before.nearby]
             logits = reweighed(*logits, candidates[labels.kept], nearby, plan.before)
         if found := _iterate(*logits, terms, labels, plan.iterations if terms else 0):
             return Marginals(unary, labels.kept, *found)

@@ -11,17 +11,16 @@ from torch import Tensor
 from spcrf._shared.arrays import size_text
 from spcrf._shared.errors import InputError
 from spcrf._shared.typing import Bools
-from spcrf.backends.scene import Features, Scene
+from spcrf.backends.scene import Features
 from spcrf.cuda import filtering, vertices
 from spcrf.cuda.device import block, launch, padded, upload
 from spcrf.cuda.limits import MOST_CORNERS, MOST_LANES, lanes_for
 from spcrf.engine.lattice import DENSITY_POWERS, Normalization
 from spcrf.engine.simplices import axis_steps, elevation_scales
-from spcrf.models.plans import Kernel
 
 
 class Lattice:
-    """The lattice of a kernel on a scene, whose pixels without data neither send nor receive.
+    """The lattice of an image's features. Pixels that are not `valid` neither send nor receive.
 
     Attributes
     ----------
@@ -31,8 +30,7 @@ class Lattice:
         The number of vertices, with padding. Vertex 0 stays empty.
     """
 
-    def __init__(self, scene: Scene, kernel: Kernel, device: torch.device) -> None:
-        features = scene.features(kernel)
+    def __init__(self, features: Features, valid: Bools | None, device: torch.device) -> None:
         self.points, widths = math.prod(features.shape), _widths(features)
         count, room = len(widths) + 1, padded(self.points)
         if count * room > MOST_CORNERS:
@@ -48,7 +46,7 @@ class Lattice:
         self.weights = torch.empty(count, room, dtype=torch.float32, device=device)
         divisors, scales, steps = _constants(widths, device)
 
-        present = _present(scene.colors.valid, self.points, device)
+        present = _present(valid, self.points, device)
         inputs = _planes(features, len(widths), device), present, divisors, scales, steps
         outputs = *table, keys, found, slots, self.weights
         shapes = len(widths), triton.next_power_of_2(count), block(8)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from spcrf._shared.arrays import Shape, Window
 from spcrf._shared.limits import PROBABILITY_FLOOR
-from spcrf.cuda.device import upload
+from spcrf.cuda.device import refining_on, upload
 from spcrf.engine.unary import linear_taps
 from spcrf.scores import Scores
 
@@ -51,5 +51,6 @@ class Unary:
 
     def _are_sound(self, stored: Tensor) -> bool:
         """Tell whether `Scores` would hand these over as they are. It mends or refuses others."""
-        low, high = torch.stack(stored.float().aminmax()).tolist()
+        with refining_on(self.device):
+            low, high = torch.stack(stored.float().aminmax()).tolist()
         return math.isfinite(high - low) if self._are_logits else 0 <= low <= high <= 1

@@ -106,6 +106,12 @@ class Plan:
         """The terms that can change the result."""
         return [term for term in self.terms if self.iterations and np.any(self.weight(term))]
 
+    @property
+    def kernels(self) -> set[Kernel]:
+        """Those that solving the plan builds lattices for."""
+        nearby = [self.before.nearby] if self.before else []
+        return {*nearby, *(term.kernel for term in self.active_terms)}
+
     def weight(self, term: Pairwise) -> float | Floats:
         """Return a term's weight, times its matrix if it has one."""
         return term.weight if term.matrix is None else term.weight * self.matrices[term.matrix]

@@ -64,7 +64,7 @@ def filters_match_the_cpu_s_at_any_magnitude(device):
         scene, kernel = Scene(colors, (1,) * len(shape)), Kernel(4, 9)
         values = size * rng.normal(size=(planes, colors.valid.size)).astype(np.float32)
         with taking_turn(device):
-            lattice = Lattice(scene, kernel, device)
+            lattice = Lattice(scene.features(kernel), colors.valid, device)
             for how in (Normalization.SYMMETRIC, False), (Normalization.AFTER, True):
                 found = lattice.filter(torch.from_numpy(values).to(device), *how)
                 expected = lattice_of(scene, kernel).filter(values / np.float32(size), *how)
@@ -73,13 +73,14 @@ def filters_match_the_cpu_s_at_any_magnitude(device):
 
 @check
 def tensors_choose_the_engine_and_results_stay_with_them(device):
-    image, logits, _ = blobs(classes=12)
+    image, logits, _ = blobs((24, 32), classes=9)
+    logits[3:] -= 12  # These are dropped, and read again for the probabilities.
     coarse = np.ascontiguousarray(logits[:, 1::2, 1::2])
     chances = torch.from_numpy(coarse).softmax(0)
     for scores, options in [
-        (torch.from_numpy(coarse)[None].half(), {}),
+        (torch.from_numpy(coarse)[None].half(), {"class_axis": "first"}),
         (chances.permute(1, 2, 0), {"class_axis": "last"}),
-        (1.01 * chances - 0.001, {"scores_are": "probabilities"}),  # The host must mend these.
+        (1.01 * chances - 0.001, {"class_axis": "first"}),  # The host must mend these.
     ]:
         expected = spcrf.refine(image, scores, **QUICK, **options)
         there = scores.to(device, copy=True).requires_grad_()
@@ -102,7 +103,7 @@ def scores_that_are_not_finite_are_refused(device):
 
 @check
 def a_batch_stays_on_the_device_under_any_of_pytorch_s_modes(device):
-    images, logits, _ = map(np.stack, zip(*(blobs(seed=seed) for seed in (0, 1)), strict=True))
+    images, logits, _ = map(np.stack, zip(*(blobs((24, 32), seed=n) for n in (0, 1)), strict=True))
     images = np.moveaxis(images, -1, 1)
     expected, state = spcrf.refine(images, logits, iterations=2), torch.get_rng_state()
     images, logits = (torch.from_numpy(each).to(device) for each in (images, logits))
@@ -131,8 +132,9 @@ def nodata_and_tiles_match_the_cpu(device):
 @check
 def a_grey_volume_and_a_label_map_match_the_cpu(device):
     volume, logits, truth = blobs((6, 12, 14), bands=1)
-    assert_like_the_cpu(volume, logits[:, ::2], spacing=(2, 1, 1), fit="stretch", **QUICK)
-    assert_like_the_cpu(volume, 3 * truth, spacing=(2, 1, 1), **QUICK)
+    options = {"spacing": (2, 1, 1), **QUICK}
+    assert_like_the_cpu(volume, logits[:, ::2], class_axis="first", fit="stretch", **options)
+    assert_like_the_cpu(volume, 3 * truth, scores_are="labels", **options)
 
 
 @check
@@ -189,7 +191,7 @@ def the_layer_matches_the_cpu_s_forwards_and_backwards(device):
 
 @check
 def a_photograph_repeats_to_the_bit_and_has_the_cpu_s_labels(device):
-    step, models = (5, ["densecrf"]) if INTERPRETED else (1, ["densecrf", "balanced", "learned"])
+    step, models = (12, ["densecrf"]) if INTERPRETED else (1, ["densecrf", "balanced", "learned"])
     image = np.asarray(Image.open(SAMPLES / "images/coffee.jpg"))[::step, ::step]
     logits = np.load(SAMPLES / "scores/coffee.npy")
     for model in models:
@@ -201,7 +203,7 @@ def a_photograph_repeats_to_the_bit_and_has_the_cpu_s_labels(device):
 
 @check
 def noise_stays_within_the_memory_that_tiles_allow(device):
-    rng, shape = np.random.default_rng(0), (64, 64) if INTERPRETED else (400, 400)
+    rng, shape = np.random.default_rng(0), (32, 64) if INTERPRETED else (400, 400)
     image = rng.integers(0, 256, (*shape, 3), np.uint8)
     options = {"model": "densecrf", "iterations": 2, "color_sigma": 0.1, "smooth_sigma": 0.1}
     plan = set_up(**options).plan(Facts())
@@ -215,7 +217,7 @@ def noise_stays_within_the_memory_that_tiles_allow(device):
 
 @check
 def too_little_memory_is_a_clear_error_and_no_lasting_harm(device):
-    image, logits, _ = blobs()
+    image, logits, _ = blobs((24, 32))
     with memory_of(device, limit=1000), refusal("too little free memory"):
         spcrf.refine(image, logits, engine="cuda", **QUICK)
     assert_like_the_cpu(image, logits, **QUICK)

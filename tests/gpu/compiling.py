@@ -53,6 +53,7 @@ def main(everything):
     refine("balanced")
     refine("densecrf", classes=21)
     refine("densecrf", (4, 6, 8), classes=8, bands=1)
+    refine("densecrf", bands=8)
     scores = torch.zeros(1, 21, 8, 8, requires_grad=True)
     CRF(21, engine="cuda", iterations=1)(torch.zeros(1, 3, 8, 8), scores).sum().backward()
     for shape in [(16, 20), (4, 6, 8)] if everything else ():

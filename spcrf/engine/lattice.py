@@ -178,7 +178,11 @@ def image_features(
     points = math.prod(shape)
     features = planes(len(sources), points)
     for row, source, width in zip(features, sources, widths, strict=True):
-        np.divide(source, np.float32(width), out=row[:points].reshape(shape))
+        out = row[:points].reshape(shape)
+        if source.size < points:  # A position repeats along the other axes.
+            out[...] = source / np.float32(width)
+        else:
+            np.divide(source, np.float32(width), out=out)
     return features
 
 

@@ -169,7 +169,9 @@ class DenseCRF:
 
     def _row_length(self) -> int:
         """The engine reads scores a row at a time, fastest if a row fits the cache."""
-        lengths = range(_SHORTEST_ROW, min(self._points, _LONGEST_ROW))
+        if self._points <= _LONGEST_ROW:
+            return self._points
+        lengths = range(_SHORTEST_ROW, _LONGEST_ROW)
         return next((length for length in lengths if self._points % length == 0), self._points)
 
 

@@ -5,7 +5,8 @@ import sys
 
 UNCHANGED = """
 import importlib, logging, os, pkgutil, random, signal, sys, threading, warnings
-import numba, numpy, PIL.Image, scipy.sparse.linalg, skimage.color, skimage.segmentation
+import numba, numpy, PIL.Image, scipy.sparse.linalg, scipy.special
+import skimage.color, skimage.segmentation
 
 def state():
     return {

@@ -94,7 +94,7 @@ VARIANTS = (
     Variant(grey),
     Variant(eight_noisy_bands, thinning=2),
     Variant(two_classes),
-    Variant(four_times_larger),
+    Variant(four_times_larger, thinning=3),
     Variant(sharp_and_right, "probabilities"),
 )
 

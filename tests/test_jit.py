@@ -8,6 +8,8 @@ import pytest
 from numba.core.caching import FunctionCache
 from numba.core.cpu import CPUTargetOptions
 
+from spcrf._compile.jit import _KernelFiles
+
 HELPER = """
 from spcrf._compile.jit import inline
 
@@ -53,8 +55,18 @@ def test_numba_still_has_the_private_parts_that_kernels_use():
         assert len(inspect.signature(getattr(FunctionCache, name)).parameters) == 3, advice
     cache = getattr(numba.njit(cache=True)(lambda: None), "_cache", None)
     assert isinstance(cache, FunctionCache), f"{advice} to the loss of _cache"
-    assert hasattr(cache, "_py_func"), f"{advice} to the loss of _py_func"
+    for name in "_py_func", "_cache_file":
+        assert hasattr(cache, name), f"{advice} to the loss of {name}"
     assert hasattr(CPUTargetOptions, "_nrt"), f"{advice} to the loss of _nrt"
+
+
+def test_workers_that_save_at_once_never_swap_their_code(tmp_path, monkeypatch):
+    first, second = (_KernelFiles(str(tmp_path), "kernel", 0) for _ in range(2))
+    first.save("for bytes", "its code")
+    monkeypatch.setattr(second, "_load_index", dict)  # It read the index before that.
+    monkeypatch.setattr(second, "_save_index", lambda _: None)  # And its own was written over.
+    second.save("for floats", "other code")
+    assert first.load("for bytes") == "its code"
 
 
 def test_a_kernel_compiles_once_and_again_when_inlined_code_changes(run):

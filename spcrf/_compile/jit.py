@@ -11,7 +11,7 @@ from types import ModuleType
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.extending import overload
 
 import spcrf
@@ -44,6 +44,10 @@ def inline(function: Callable[..., Any]) -> Any:
 class _KernelCache(FunctionCache):
     """Numba's cache, which watches only a kernel's own file, extended to the code it inlines."""
 
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        self._cache_file.__class__ = _KernelFiles
+
     def _index_key(self, signature: object, codegen: object) -> tuple[object, ...]:
         return (*super()._index_key(signature, codegen), _digest(self._py_func.__module__))
 
@@ -59,6 +63,15 @@ class _KernelCache(FunctionCache):
     def save_overload(self, signature: object, compiled: object) -> None:
         with contextlib.suppress(OSError):  # A full disk costs the cache, not the result.
             super().save_overload(signature, compiled)
+
+
+class _KernelFiles(IndexDataCacheFile):
+    """Numba numbers a kernel's versions, so workers that compile at once can swap their code."""
+
+    def save(self, key: object, data: object) -> None:
+        name = self._data_name(int.from_bytes(hashlib.sha256(repr(key).encode()).digest()[:6]))
+        self._save_data(name, data)
+        self._save_index({**self._load_index(), key: name})
 
 
 @functools.cache

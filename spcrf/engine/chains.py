@@ -13,7 +13,7 @@ import numpy as np
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import kernel
 from spcrf._shared.typing import Bools, Bytes, Floats, Integers
-from spcrf.engine.memory import aligned
+from spcrf.engine.memory import streamed
 
 Axis: TypeAlias = Integers  # (entries and padding,)
 
@@ -32,7 +32,7 @@ def from_neighbours(ahead: Integers, scratch: Integers) -> Axis:
 
 
 def _room(vertices: int) -> Axis:
-    return aligned((vertices + _LOOKAHEAD,), np.uint32)
+    return streamed((vertices + _LOOKAHEAD,), np.uint32)
 
 
 def _padded(entries: Axis, count: int) -> Axis:

@@ -10,7 +10,7 @@ from spcrf._compile import vectors as v
 from spcrf._compile.jit import inline, kernel
 from spcrf._shared.typing import Floats, Integers
 from spcrf.engine.layout import BLOCK, Chunk, Chunks, whole_blocks
-from spcrf.engine.memory import aligned
+from spcrf.engine.memory import aligned, streamed
 
 _PREFETCH = 48 * BLOCK
 
@@ -26,7 +26,7 @@ def width(chunks: Chunks) -> v.Width:
 
 def empty(labels: int, pixels: int) -> Chunks:
     lanes = fitting_lanes(labels)
-    return aligned((-(-labels // lanes), whole_blocks(pixels), lanes))
+    return streamed((-(-labels // lanes), whole_blocks(pixels), lanes))
 
 
 def pack(values: np.ndarray) -> Chunks:

@@ -31,14 +31,15 @@ class LabelSet:
 
     kept: Bools
     lift: float
+    drops_some: bool = True
 
     @classmethod
     def everything(cls, classes: int) -> "LabelSet":
-        return cls(np.ones(classes, bool), lift=1.0)
+        return cls(np.ones(classes, bool), lift=1.0, drops_some=False)
 
     def suffices(self, rest: Floats) -> bool:
         """Tell whether the rest, after an update, would have stayed out of contention."""
-        if self.kept.all():
+        if not self.drops_some:
             return True
         contended = np.count_nonzero(rest > _CONTENDER / self.lift) / rest.size
         return bool(contended <= _MAX_CONTENDED and rest.mean() * (self.lift - 1) <= _MAX_MEAN_GAIN)

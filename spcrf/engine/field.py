@@ -13,7 +13,7 @@ from spcrf.engine import chunks
 from spcrf.engine.chunks import load_block, prefetch_ahead
 from spcrf.engine.filtering import FilterBank
 from spcrf.engine.layout import BLOCK, Chunks, Plane, plane
-from spcrf.engine.memory import aligned
+from spcrf.engine.memory import streamed
 from spcrf.engine.routes import Route
 
 
@@ -36,7 +36,7 @@ class Field:
         self.bank = FilterBank(routes, logits.shape[2])
         self.rest_plane = plane(pixels)
         if q is None:
-            q = aligned(logits.shape)
+            q = streamed(logits.shape)
             self._softmax(logits, q)
         else:
             self.rest_plane.fill(0)

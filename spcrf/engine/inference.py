@@ -83,8 +83,8 @@ def mean_field(
         raise ValueError(f"every lattice must have the scores' {unary.pixels} pixels")
     if iterations == 0:
         terms, cliques = (), ()
-    reaches = np.array([term.reach() for term in terms] + [layer.weight for layer in cliques])
-    pull, push = reaches[reaches > 0].sum(), -reaches[reaches < 0].sum()
+    reaches = [term.reach() for term in terms] + [layer.weight for layer in cliques]
+    pull = sum(reach for reach in reaches if reach > 0)
 
     # A matrix can lift any label, and so can the Q that a caller starts from. Labels that fit the
     # narrowest chunk would all be kept, so their odds are not worth finding.
@@ -96,7 +96,7 @@ def mean_field(
 
     # Cliques multiply thousands of probabilities, so no pixel can be held still.
     slack = 0.0 if cliques else accuracy.slack
-    margin = narrowing.certainty_margin(pull - push) - math.log(slack) if slack else None
+    margin = narrowing.certainty_margin(sum(reaches)) - math.log(slack) if slack else None
     while True:
         kept = choices[0].kept
         field, first_update = _begin(unary, kept, terms, start, memo)
@@ -134,7 +134,7 @@ def _iterate(
     accuracy: Accuracy,
 ) -> None:
     """Run the updates, or raise as soon as a shortcut proves unsafe."""
-    if iterations and not labels.kept.all() and field.rest.mean() > accuracy.first_rest:
+    if iterations and labels.drops_some and field.rest.mean() > accuracy.first_rest:
         raise _LabelsMissing
     for layer in cliques:
         layer.add_segment_unary(field)

@@ -16,9 +16,10 @@ from spcrf.engine.memory import aligned
 from spcrf.engine.routes import Route, Terminal
 from spcrf.engine.vertices import embed
 
-# Position-only lattices depend on nothing but the image's size, so a few small ones are kept.
-_KEPT_LATTICES = 12
-_KEPT_PIXELS = 300_000
+# Position-only lattices depend on nothing but the image's size, so some are kept: a few of
+# photographs, and many of crops, which come in all sizes.
+_KEPT_LATTICES, _KEPT_PIXELS = 12, 300_000
+_KEPT_CROPS, _CROP_PIXELS = 512, 64 * 64
 
 
 class Normalization(enum.IntEnum):
@@ -72,7 +73,8 @@ class Lattice:
         """
         points = math.prod(shape)
         if colors is None and valid is None and not any(origin or ()) and points <= _KEPT_PIXELS:
-            return _position_lattice(tuple(shape), tuple(sigmas))
+            kept = _crop_lattice if points <= _CROP_PIXELS else _photograph_lattice
+            return kept(tuple(shape), tuple(sigmas))
         features = image_features(shape, sigmas, colors, color_sigmas, origin)
         return _from_planes(features, points, None if valid is None else valid.ravel())
 
@@ -168,21 +170,16 @@ def image_features(
     origin: Sequence[int] | None = None,
 ) -> Planes:
     """Return the feature planes that `Lattice.for_image` embeds."""
-    grid = np.indices(shape, np.float32, sparse=True)
-    positions = [axis + start for axis, start in zip(grid, origin, strict=True)] if origin else grid
+    points, bands = math.prod(shape), 0 if colors is None else colors.shape[-1]
+    features = planes(len(shape) + bands, points)
     # Column, row, then bands, as in pydensecrf: the order changes the lattice's rounding.
-    sources, widths = [*positions[::-1]], [*sigmas[::-1]]
+    axes = list(zip(shape, sigmas, origin or [0] * len(shape), strict=True))
+    for row, (size, sigma, start) in enumerate(reversed(axes)):
+        positions = np.arange(start, start + size, dtype=np.float32) / np.float32(sigma)
+        features[row, :points].reshape(shape)[:] = positions.reshape(size, *[1] * row)
     if colors is not None:
-        sources.extend(colors[..., band] for band in range(colors.shape[-1]))
-        widths.extend(np.full(colors.shape[-1], color_sigmas))
-    points = math.prod(shape)
-    features = planes(len(sources), points)
-    for row, source, width in zip(features, sources, widths, strict=True):
-        out = row[:points].reshape(shape)
-        if source.size < points:  # A position repeats along the other axes.
-            out[...] = source / np.float32(width)
-        else:
-            np.divide(source, np.float32(width), out=out)
+        widths = np.array(color_sigmas, np.float32).reshape(-1, 1)
+        np.divide(colors.reshape(points, bands).T, widths, out=features[len(shape) :, :points])
     return features
 
 
@@ -193,6 +190,9 @@ def _from_planes(features: Planes, points: int, valid: Bools | None = None) -> L
     return lattice
 
 
-@functools.lru_cache(_KEPT_LATTICES)
 def _position_lattice(shape: tuple[int, ...], sigmas: tuple[float, ...]) -> Lattice:
     return _from_planes(image_features(shape, sigmas), math.prod(shape))
+
+
+_photograph_lattice = functools.lru_cache(_KEPT_LATTICES)(_position_lattice)
+_crop_lattice = functools.lru_cache(_KEPT_CROPS)(_position_lattice)

@@ -3,7 +3,7 @@
 from typing import TypeAlias
 
 from spcrf._shared.typing import Floats, Integers
-from spcrf.engine.memory import aligned
+from spcrf.engine.memory import streamed
 
 BLOCK = 16
 """Kernels take this many consecutive pixels at a time."""
@@ -25,7 +25,7 @@ def planes(count: int, pixels: int) -> Planes:
     The padding leaves room for a vector at any pixel. Each row is an odd number of blocks, so
     that the rows of a power-of-two image do not compete for one set of the cache.
     """
-    rows = aligned((count, (whole_blocks(pixels) + BLOCK) | BLOCK))
+    rows = streamed((count, (whole_blocks(pixels) + BLOCK) | BLOCK))
     rows[:, pixels:] = 0
     return rows
 

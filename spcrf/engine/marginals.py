@@ -9,7 +9,7 @@ from spcrf._shared.typing import Bools, Floats, Integers
 from spcrf.engine import chunks
 from spcrf.engine.chunks import load_block, prefetch_ahead
 from spcrf.engine.layout import BLOCK, Chunks, Plane
-from spcrf.engine.memory import aligned
+from spcrf.engine.memory import streamed
 from spcrf.engine.unary import Unary
 
 
@@ -24,7 +24,7 @@ class Marginals:
         """The most probable labels, as uint8, or uint16 past 256 classes."""
         unary, q = self._unary, self._q
         ids = chunks.constant_block(np.flatnonzero(self._kept))
-        best = aligned(q.shape[1:2])
+        best = streamed(q.shape[1:2])
         _best_labels(chunks.width(q), q, ids, best)
         labels = best[: unary.pixels].reshape(unary.shape)
         return labels.astype(np.min_scalar_type(unary.classes - 1))
@@ -33,9 +33,10 @@ class Marginals:
     def probabilities(self) -> Floats:
         """The (C, *shape) float32 marginals."""
         unary = self._unary
-        out = aligned((unary.classes, unary.pixels))
-        chunks.unpack(self._q, np.flatnonzero(self._kept), out)
-        if not self._kept.all():
+        out = streamed((unary.classes, unary.pixels))
+        (labels,) = self._kept.nonzero()
+        chunks.unpack(self._q, labels, out)
+        if len(labels) < unary.classes:
             unary.share_out(self._rest, self._kept, out)
         return out.reshape(unary.classes, *unary.shape)
 

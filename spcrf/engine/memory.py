@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 _CACHE_LINE = 64
+_LEAST_ALIGNED_ITEMS = 1 << 14
 _RECYCLED_SIZES = range(1 << 17, 1 << 26)
 
 
@@ -28,6 +29,12 @@ def aligned(
     if zeroed:
         array.fill(0)
     return array
+
+
+def streamed(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:
+    """Allocate an array that kernels pass through in order. A small one is not worth aligning."""
+    is_small = math.prod(shape) < _LEAST_ALIGNED_ITEMS
+    return np.empty(shape, dtype) if is_small else aligned(shape, dtype)
 
 
 class _Loan:

@@ -1,7 +1,6 @@
 """The way that values take through one lattice, and the part of it that some pixels use."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -22,8 +21,7 @@ class Terminal(NamedTuple):
     scales: Plane
 
 
-@dataclass(frozen=True)
-class Route:
+class Route(NamedTuple):
     """A filter: splat at the source, blur along each axis's chains, and slice at the target."""
 
     source: Terminal
@@ -34,7 +32,7 @@ class Route:
     matrix: Floats | None = None  # Mixes the labels.
 
     def transposed(self) -> "Route":
-        return replace(self, source=self.target, axes=self.axes[::-1], target=self.source)
+        return self._replace(source=self.target, axes=self.axes[::-1], target=self.source)
 
     def split(self, pixels: Integers) -> tuple["Route", "Route"]:
         """Return the routes from these pixels: to each other, and to all pixels."""
@@ -53,8 +51,8 @@ class Route:
         _renumber(outer.vertices.reshape(-1), numbers, source.vertices.reshape(-1))
         if self.target is not self.source:
             target = source._replace(scales=take_pixels(self.target.scales, pixels))
-        within = replace(self, source=source, axes=axes, target=target, size=len(old_numbers))
-        return within, replace(self, source=outer)
+        within = self._replace(source=source, axes=axes, target=target, size=len(old_numbers))
+        return within, self._replace(source=outer)
 
 
 def _take_simplices(terminal: Terminal, pixels: Integers, touched: Bytes) -> Terminal:

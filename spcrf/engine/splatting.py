@@ -7,9 +7,9 @@ import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import inline, kernel
-from spcrf._shared.typing import Floats
+from spcrf._shared.typing import Floats, Integers
 from spcrf.engine.chunks import load_block, prefetch_ahead
-from spcrf.engine.layout import BLOCK, Chunk
+from spcrf.engine.layout import BLOCK, Chunk, Plane
 from spcrf.engine.routes import Route
 
 # Several routes make more streams than the CPU follows by itself.
@@ -33,13 +33,17 @@ def as_records(routes: Sequence[tuple[Route, Floats]]) -> tuple[Records, Records
     """
     sources, targets = [], []
     for route, values in routes:
-        rest = values.ctypes.data, len(route.axes), route.gain
-        sources.append((*(table.ctypes.data for table in route.source), *rest))
-        if route.target is route.source:
-            targets.append(sources[-1])
-        else:
-            targets.append((*(table.ctypes.data for table in route.target), *rest))
+        sources.append((*_addresses(*route.source, values), len(route.axes), route.gain))
+        targets.append((*_addresses(*route.target, values), len(route.axes), route.gain))
     return np.array(sources, _RECORD), np.array(targets, _RECORD)
+
+
+@kernel
+def _addresses(
+    vertices: Integers, weights: Floats, scales: Plane, values: Floats
+) -> tuple[int, int, int, int]:
+    """In Python, each of these would build an object first."""
+    return vertices.ctypes.data, weights.ctypes.data, scales.ctypes.data, values.ctypes.data
 
 
 @kernel

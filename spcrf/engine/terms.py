@@ -29,7 +29,7 @@ class Term:
 
     def reach(self) -> float:
         """Return roughly the largest message that the term can send, with its sign."""
-        reach = float(max(np.ravel(self.weight), key=abs))
+        reach = float(max(np.asarray(self.weight).flat, key=abs))
         if self.normalization == Normalization.NONE:
             return reach * self.lattice.peak_density
         return reach

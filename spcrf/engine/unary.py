@@ -82,7 +82,7 @@ class Unary:
 
         They are relative to each pixel's best label. Spare lanes hold minus infinity.
         """
-        logits, rest = chunks.empty(int(kept.sum()), self.pixels), plane(self.pixels)
+        logits, rest = chunks.empty(int(np.count_nonzero(kept)), self.pixels), plane(self.pixels)
         count, _, lanes = logits.shape
         nothing = 0 if self._floor > 0 else -np.inf
         block = np.full((count * lanes, BLOCK), nothing, np.float32)
@@ -125,13 +125,15 @@ def linear_taps(
     source: int, target: int, window: slice, extent: tuple[float, float]
 ) -> tuple[slice, _Taps]:
     """Return the source span that a window of an axis needs, and its (pixels, taps) recipe."""
-    pixels, (start, stop) = np.arange(*window.indices(target))[:, None], extent
+    (first, last, _), (start, stop) = window.indices(target), extent
     if stop - start == target and start % 1 == 0 and 0 <= start < stop <= source:
-        sources, shares = pixels + int(start), np.ones(pixels.shape)
-    else:
-        centres = np.clip(start + (pixels + 0.5) * ((stop - start) / target) - 0.5, 0, source - 1)
-        sources = np.minimum(centres.astype(np.intp) + np.arange(2), source - 1)
-        shares = np.hstack([1 - centres % 1, centres % 1])
+        sources = np.arange(last - first)[:, None]
+        span = slice(first + int(start), last + int(start))
+        return span, (sources, np.ones(sources.shape, np.float32))
+    pixels = np.arange(first, last)[:, None]
+    centres = np.clip(start + (pixels + 0.5) * ((stop - start) / target) - 0.5, 0, source - 1)
+    sources = np.minimum(centres.astype(np.intp) + np.arange(2), source - 1)
+    shares = np.hstack([1 - centres % 1, centres % 1])
     span = slice(int(sources.min()), int(sources.max()) + 1)
     return span, (sources - span.start, shares.astype(np.float32))
 

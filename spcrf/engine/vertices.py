@@ -13,7 +13,7 @@ from spcrf._shared.threads import in_parts
 from spcrf._shared.typing import Floats, Integers
 from spcrf.engine import chains, simplices
 from spcrf.engine.layout import BLOCK, Planes, whole_blocks
-from spcrf.engine.memory import aligned
+from spcrf.engine.memory import aligned, streamed
 
 _BUCKET = 8
 _LOOKAHEAD = 24
@@ -39,12 +39,13 @@ def embed(features: Planes, points: int) -> tuple[Integers, Floats, list[chains.
     """
     corners, blocks = len(features) + 1, whole_blocks(points) // BLOCK
     steps, scales = simplices.axis_steps(corners), simplices.elevation_scales(corners)
-    vertices = aligned((blocks + _STRIP, corners, BLOCK), np.int32)  # With room to spill.
-    weights = aligned((blocks, corners, BLOCK))
+    vertices = streamed((blocks + _STRIP, corners, BLOCK), np.int32)  # With room to spill.
+    weights = streamed((blocks, corners, BLOCK))
     corner_keys = aligned((_STRIP, corners, BLOCK), np.int64)
-    scratch = *(aligned((corners, BLOCK), dtype) for dtype in ("f4", "f4", "i4")), corner_keys
+    room = aligned((3, corners, BLOCK))
+    scratch = room[0], room[1], room[2].view(np.int32), corner_keys
 
-    keys = aligned((vertices.size,), np.int64)  # Only the pages that get used take memory.
+    keys = streamed((vertices.size,), np.int64)  # Only the pages that get used take memory.
     block, count, expected = 0, 1, points // 8  # A first guess; the vertices found correct it.
     while block < blocks:
         slots = 1 << (expected * 3 // 2 + 2 * corner_keys.size).bit_length()
@@ -62,11 +63,11 @@ def _chains(table: Integers, keys: Integers, steps: Integers) -> list[chains.Axi
     axes = {}
 
     def link(start: int, stop: int) -> None:
-        scratch = aligned((4, len(keys) + 1), np.uint32)
-        ahead = scratch[3, :-1]
+        scratch = streamed((4, len(keys) + 1), np.uint32)
+        ahead, queues = scratch[3, :-1], scratch[:3]
         for axis in range(start, stop):
             _find_neighbours(table, keys, steps[axis], ahead)
-            axes[axis] = chains.from_neighbours(ahead, scratch[:3])
+            axes[axis] = chains.from_neighbours(ahead, queues)
 
     in_parts(link, len(steps), len(keys))
     return [axes[axis] for axis in range(len(steps))]

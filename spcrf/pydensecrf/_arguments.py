@@ -10,6 +10,7 @@ from spcrf._shared.typing import Floats
 
 # Positions and colours, divided by a width, must stay finite in float32.
 _NARROWEST = 1e-20
+_LARGEST = float(np.finfo(np.float32).max)
 
 
 def whole_number(value: object, name: str, least: int) -> int:
@@ -46,13 +47,16 @@ def widths(values: ArrayLike, name: str, count: int) -> tuple[float, ...]:
 
 def reward(compat: ArrayLike, labels: int) -> float | np.ndarray:
     """Return `compat` as a reward. A number is one already; vectors and matrices are costs."""
-    array = finite(as_array(compat, "compat"), "compat")
-    if array.shape not in ((), (labels,), (labels, labels)):
+    array = as_array(compat, "compat")
+    if array.ndim == 0 and abs(array.item()) <= _LARGEST:
+        return float(array)
+    array = finite(array, "compat")
+    if array.shape not in ((labels,), (labels, labels)):
         raise InputError(
             f"compat must be a number or have shape ({labels},) or ({labels}, {labels}), "
             f"not {array.shape}"
         )
-    return float(array) if array.ndim == 0 else (array + array.T) / -2
+    return (array + array.T) / -2
 
 
 def finite(array: np.ndarray, name: str) -> Floats:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from spcrf._shared.arrays import as_array, slabs
 from spcrf._shared.errors import InputError
 from spcrf._shared.typing import Floats, ImageLike
+from spcrf.pydensecrf._logarithm import minus_log
 
 __all__ = [
     "compute_unary",
@@ -52,9 +53,7 @@ def unary_from_softmax(
         part = probabilities[labels].astype(np.promote_types(sm.dtype, np.float32), copy=False)
         if scale is not None:
             part = scale * part + (1 - scale) / len(sm)
-        if clip is not None:
-            part = part.clip(clip, 1)
-        np.negative(np.log(part, out=energy[labels]), out=energy[labels])
+        minus_log(part, clip, energy[labels])
     return energy
 
 

@@ -41,6 +41,14 @@ def test_same_result_as_pydensecrf(original, name, arguments):
     assert found.flags.c_contiguous
 
 
+@pytest.mark.parametrize("points", [3, 8, 5003])
+def test_energies_are_as_precise_as_float32_allows(rng, points):
+    probabilities = np.exp(-(10 ** rng.uniform(-7, 2, (points, 2)))).astype(np.float32).T
+    probabilities[:, :3] = [np.nan, np.inf, -np.inf], [0, 1, 0.5]
+    expected = -np.log(probabilities.astype(float).clip(np.float32(1e-30), 1))
+    assert_allclose(utils.unary_from_softmax(probabilities, clip=1e-30), expected, rtol=3e-7)
+
+
 def test_types_that_pydensecrf_refuses():
     mask = LABELS > 0
     expected = utils.unary_from_labels(mask.astype(int), 2, 0.7, zero_unsure=False)

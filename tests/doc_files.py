@@ -29,6 +29,7 @@ def collage(stem):
 
 def photographs():
     shutil.copy(SAMPLES / "classes.txt", "classes.txt")
+    Path("few.txt").write_text(STEMS[0])
     for stem in STEMS:
         image, truth, logits = collage(stem)
         save(f"images/{stem}.jpg", image, quality=95)

@@ -24,13 +24,13 @@ demo: $(VENV)/.installed
 	$(BIN)/python sample_data/picture.py $(DEMO)
 
 test: lint
-	SPCRF_DATA="$(DATA)" $(BIN)/pytest -q
+	SPCRF_DATA="$(DATA)" $(BIN)/pytest -q --numprocesses 2 --dist worksteal
 
 # Newer Pythons get newer decoders. Tests that need PyTorch are skipped here.
 test-newest: $(NEWEST)/bin/python
 	$< -m pip install --quiet --disable-pip-version-check --no-compile --only-binary :all: \
-		--upgrade --upgrade-strategy eager --editable . pytest
-	CI= $< -m pytest -q $(FILE_TESTS:%=tests/cli/test_%.py)
+		--upgrade --upgrade-strategy eager --editable . pytest pytest-xdist
+	CI= $< -m pytest -q --numprocesses 2 $(FILE_TESTS:%=tests/cli/test_%.py)
 
 $(NEWEST)/bin/python:
 	if command -v python$(NEWEST_VERSION); then python$(NEWEST_VERSION) -m venv $(NEWEST); else \

@@ -24,12 +24,12 @@ def plain_evidence(logits, nearby, boost, score_weight, support_weight):
     def share(votes):
         return nearby.filter(np.atleast_2d(votes).astype(np.float32), Normalization.SYMMETRIC)
 
-    confidence = np.maximum(softmax(boost * logits, axis=0) - evidence._CONFIDENT, 0)
-    support = share((confidence / (1 - evidence._CONFIDENT)) ** 2)
-    doubt = share(np.maximum(1 - softmax(logits, axis=0).max(axis=0) / evidence._DOUBTFUL, 0))
-    logits = boost * logits + support_weight * support / (support + evidence._HALF_SUPPORT)
-    undoubted = (evidence._HALF_DOUBT / (doubt + evidence._HALF_DOUBT)) ** 2
-    weight = undoubted * evidence._UNDOUBTED_WEIGHT + (1 - undoubted) * score_weight
+    confidence = np.maximum(softmax(boost * logits, axis=0) - evidence.CONFIDENT, 0)
+    support = share((confidence / (1 - evidence.CONFIDENT)) ** 2)
+    doubt = share(np.maximum(1 - softmax(logits, axis=0).max(axis=0) / evidence.DOUBTFUL, 0))
+    logits = boost * logits + support_weight * support / (support + evidence.HALF_SUPPORT)
+    undoubted = (evidence.HALF_DOUBT / (doubt + evidence.HALF_DOUBT)) ** 2
+    weight = undoubted * evidence.UNDOUBTED_WEIGHT + (1 - undoubted) * score_weight
     return weight * (logits - logits.max(axis=0))
 
 

@@ -31,19 +31,28 @@ def as_records(routes: Sequence[tuple[Route, Floats]]) -> tuple[Records, Records
     Records hold addresses, so that one compilation serves any number of them. The caller must
     keep the arrays alive.
     """
-    sources, targets = [], []
-    for route, values in routes:
-        sources.append((*_addresses(*route.source, values), len(route.axes), route.gain))
-        targets.append((*_addresses(*route.target, values), len(route.axes), route.gain))
-    return np.array(sources, _RECORD), np.array(targets, _RECORD)
+    sources, targets = np.empty(len(routes), _RECORD), np.empty(len(routes), _RECORD)
+    for place, (route, values) in enumerate(routes):
+        _describe(*route.source, values, route.gain, sources, place)
+        _describe(*route.target, values, route.gain, targets, place)
+    return sources, targets
 
 
 @kernel
-def _addresses(
-    vertices: Integers, weights: Floats, scales: Plane, values: Floats
-) -> tuple[int, int, int, int]:
-    """In Python, each of these would build an object first."""
-    return vertices.ctypes.data, weights.ctypes.data, scales.ctypes.data, values.ctypes.data
+def _describe(
+    vertices: Integers,
+    weights: Floats,
+    scales: Plane,
+    values: Floats,
+    gain: float,
+    records: Records,
+    place: int,
+) -> None:
+    """Fill one record. In Python, each address would build an object first."""
+    record = records[place]
+    record.vertices, record.weights = vertices.ctypes.data, weights.ctypes.data
+    record.scales, record.values = scales.ctypes.data, values.ctypes.data
+    record.corners, record.gain = vertices.shape[1], gain
 
 
 @kernel

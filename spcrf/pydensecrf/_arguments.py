@@ -7,6 +7,7 @@ from spcrf._shared.arrays import as_array
 from spcrf._shared.checks import as_number
 from spcrf._shared.errors import InputError
 from spcrf._shared.typing import Floats
+from spcrf.pydensecrf._energies import negate
 
 # Positions and colours, divided by a width, must stay finite in float32.
 _NARROWEST = 1e-20
@@ -71,9 +72,10 @@ def finite(array: np.ndarray, name: str) -> Floats:
 
 def logits(energy: np.ndarray) -> Floats:
     """Return minus the (M, N) energy, in an array of its own. An infinite energy bars a label."""
-    negated = np.negative(energy, dtype=np.float32, order="C", subok=False)
-    undefined = ~np.isfinite(negated.max(axis=0))
-    if undefined.any():
+    negated, is_possible = np.empty(energy.shape, np.float32), np.zeros(energy.shape[1], bool)
+    undefined_values = negate(np.ascontiguousarray(energy, np.float32), negated, is_possible)
+    if undefined_values or not is_possible.all():
+        undefined = ~np.isfinite(negated.max(axis=0))
         raise InputError(
             f"the unary energy is NaN, minus infinity, or infinite for every label at "
             f"{np.count_nonzero(undefined)} points, first in column {undefined.argmax()}"

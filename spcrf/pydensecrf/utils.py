@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from spcrf._shared.arrays import as_array, slabs
 from spcrf._shared.errors import InputError
 from spcrf._shared.typing import Floats, ImageLike
-from spcrf.pydensecrf._logarithm import minus_log
+from spcrf.pydensecrf._energies import minus_log
 
 __all__ = [
     "compute_unary",

@@ -1,4 +1,4 @@
-"""Minus the logarithm of clipped probabilities. NumPy's three passes take longer than an update."""
+"""From probabilities to energies, and on to logits, in one pass each where NumPy takes several."""
 
 import math
 
@@ -6,10 +6,11 @@ import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import kernel
-from spcrf._shared.typing import Floats
+from spcrf._shared.typing import Bools, Floats
 from spcrf.engine.layout import BLOCK
 
 _LEAST_NORMAL = float(np.finfo(np.float32).tiny)
+_INFINITY = np.float32(np.inf)
 _MANTISSA_BITS = 23
 _EXPONENT = -1 << _MANTISSA_BITS
 _ROOT_OF_HALF = int(np.float32(math.sqrt(0.5)).view(np.int32))
@@ -46,3 +47,21 @@ def _minus_log(values: Floats, least: float, out: Floats) -> None:
         series = v.multiply_add(square, series, 2 / 3)
         series = v.multiply_add(square, series, 2)
         v.store(out, first, v.select(x > 0, v.multiply_add(ratio, series, whole), x))  # NaN stays.
+
+
+@kernel
+def negate(energy: Floats, logits: Floats, is_possible: Bools) -> int:
+    """Negate (M, N) energies, and count those that are NaN or minus infinity.
+
+    Marks the (N,) points at which a label's energy is less than infinite.
+    """
+    undefined = 0
+    for label in range(len(energy)):
+        in_row = np.int32(0)
+        for point in range(len(is_possible)):
+            logit = -energy[label, point]
+            logits[label, point] = logit
+            is_possible[point] |= logit > -_INFINITY
+            in_row = np.int32(in_row + (not logit < _INFINITY))
+        undefined += in_row
+    return undefined

@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 
 from spcrf._compile import vectors as v
-from spcrf._compile.jit import kernel
+from spcrf._compile.jit import inline, kernel
 from spcrf._shared.typing import Bools, Bytes, Floats, Integers
 from spcrf.engine.memory import streamed
 
@@ -22,31 +22,28 @@ _SHARE_BY_LINK = np.array([0, 0.5], np.float32)
 _NEEDED = 2  # Of a vertex's marks, the lower bit says that it is reached.
 
 
-def from_neighbours(ahead: Integers, scratch: Integers) -> Axis:
-    """List an axis's chains, given each vertex's uint32 neighbour on one side, or 0.
-
-    `scratch` is (3, vertices + 1) uint32.
-    """
-    entries = _room(len(ahead))
-    return _padded(entries, _follow(ahead, ahead != 0, scratch, entries))
+def room(axes: int, vertices: int) -> Integers:
+    """Allocate a row for each axis, long enough for all the vertices."""
+    return streamed((axes, vertices + _LOOKAHEAD), np.uint32)
 
 
-def _room(vertices: int) -> Axis:
-    return streamed((vertices + _LOOKAHEAD,), np.uint32)
+@inline
+def _pad(entries: Axis, count: int) -> int:
+    for index in range(count, count + _LOOKAHEAD):
+        entries[index] = 0
+    return count + _LOOKAHEAD
 
 
-def _padded(entries: Axis, count: int) -> Axis:
-    entries[count : count + _LOOKAHEAD] = 0
-    return entries[: count + _LOOKAHEAD]
+@inline
+def follow(ahead: Integers, is_head: Bools, scratch: Integers, entries: Axis) -> int:
+    """List an axis's chains, given each vertex's neighbour on one side, or 0. Return its length.
 
-
-@kernel
-def _follow(ahead: Integers, is_head: Bools, scratch: Integers, entries: Axis) -> int:
-    """Follow all chains side by side: one at a time, each read would wait for the last.
-
-    `ahead` and `is_head` are (vertices,), and `scratch` is (3, vertices + 1).
+    They are followed side by side: one at a time, each read would wait for the last. `ahead` is
+    (vertices,) uint32; `is_head`, (vertices,), and `scratch`, (3, vertices + 1) uint32, are room.
     """
     queue, owners, places = scratch[0], scratch[1], scratch[2]
+    for vertex in range(len(ahead)):
+        is_head[vertex] = ahead[vertex] != 0
     for neighbour in ahead:
         is_head[neighbour] = False
     chains = 0
@@ -73,7 +70,7 @@ def _follow(ahead: Integers, is_head: Bools, scratch: Integers, entries: Axis) -
     for index in range(done):
         entries[places[owners[index]]] = queue[index]
         places[owners[index]] += 1
-    return done
+    return _pad(entries, done)
 
 
 @kernel
@@ -103,9 +100,9 @@ def between(axes: Sequence[Axis], ends: Bytes) -> tuple[list[Axis], Bytes]:
 
     needed, shorter = ends.copy(), []
     for entries, before in zip(axes[::-1], reached[::-1], strict=True):
-        links = _room(len(entries))
+        links = room(1, len(entries))[0]
         marks = before | needed * np.uint8(_NEEDED)
-        shorter.append(_padded(links, _keep_links(entries, marks, links)))
+        shorter.append(links[: _keep_links(entries, marks, links)])
         _mark_neighbours(shorter[-1], needed)
     return shorter[::-1], needed
 
@@ -122,7 +119,7 @@ def _mark_neighbours(entries: Axis, marks: Bytes) -> None:
 
 @kernel
 def _keep_links(entries: Axis, marks: Bytes, kept: Axis) -> int:
-    """Copy the links from a reached vertex to a needed one, by (vertices,) marks. Count them."""
+    """Copy the links from a reached to a needed vertex, by (vertices,) marks. Return the length."""
     own, count, kept_behind = marks[entries[0] >> 1], 0, 0
     for index in range(len(entries) - _LOOKAHEAD):
         entry, ahead = entries[index], marks[entries[index + 1] >> 1]
@@ -130,7 +127,7 @@ def _keep_links(entries: Axis, marks: Bytes, kept: Axis) -> int:
         kept[np.uintp(count)] = entry & ~1 | link
         count += link | kept_behind
         own, kept_behind = ahead, link
-    return count
+    return _pad(kept, count)
 
 
 @kernel

@@ -10,7 +10,7 @@ import numpy as np
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import inline, kernel
 from spcrf._shared.threads import in_parts
-from spcrf._shared.typing import Floats, Integers
+from spcrf._shared.typing import Bools, Floats, Integers
 from spcrf.engine import chains, simplices
 from spcrf.engine.layout import BLOCK, Planes, whole_blocks
 from spcrf.engine.memory import aligned, streamed
@@ -60,17 +60,14 @@ def embed(features: Planes, points: int) -> tuple[Integers, Floats, list[chains.
 
 def _chains(table: Integers, keys: Integers, steps: Integers) -> list[chains.Axis]:
     """Link each vertex to its neighbours, along every axis."""
-    axes = {}
+    axes, lengths = chains.room(len(steps), len(keys)), np.empty(len(steps), np.intp)
 
     def link(start: int, stop: int) -> None:
-        scratch = streamed((4, len(keys) + 1), np.uint32)
-        ahead, queues = scratch[3, :-1], scratch[:3]
-        for axis in range(start, stop):
-            _find_neighbours(table, keys, steps[axis], ahead)
-            axes[axis] = chains.from_neighbours(ahead, queues)
+        scratch, is_head = streamed((4, len(keys) + 1), np.uint32), np.empty(len(keys), bool)
+        _link(table, keys, steps, scratch, is_head, axes, lengths, start, stop)
 
     in_parts(link, len(steps), len(keys))
-    return [axes[axis] for axis in range(len(steps))]
+    return [axes[axis, :length] for axis, length in enumerate(lengths.tolist())]
 
 
 @inline
@@ -150,6 +147,25 @@ def _number_corners(
 
 
 @kernel
+def _link(
+    table: Integers,
+    keys: Integers,
+    steps: Integers,
+    scratch: Integers,
+    is_head: Bools,
+    axes: Integers,
+    lengths: Integers,
+    start: int,
+    stop: int,
+) -> None:
+    """Write the chains of some axes to their rows of `axes`, and how long each row is."""
+    ahead = scratch[3, :-1]
+    for axis in range(start, stop):
+        _find_neighbours(table, keys, steps[axis], ahead)
+        lengths[axis] = chains.follow(ahead, is_head, scratch, axes[axis])
+
+
+@inline
 def _find_neighbours(table: Integers, keys: Integers, step: int, ahead: Integers) -> None:
     """Write the number of the vertex one step ahead of each of (vertices,) keys, or 0."""
     ahead[0] = 0

@@ -187,6 +187,7 @@ ONE_NAN = np.where(np.arange(24) == 7, np.nan, ONES)
         (lambda crf: crf.setUnaryEnergy(ONES.reshape(2, 4, 6)), "flatten"),
         (lambda crf: crf.setUnaryEnergy(ONE_NAN), "NaN.* first in column 7"),
         (lambda crf: crf.setUnaryEnergy(ONES * np.inf), "infinite for every label"),
+        (lambda crf: crf.setUnaryEnergy(ONES * [[1], [-np.inf]]), "minus infinity.* 24 points"),
         (lambda crf: crf.setUnaryEnergy(ONES, ONES), r"f must have shape \(24, any\)"),
         (lambda crf: crf.setUnary(densecrf.ConstUnary(ONES[:, :5])), r"not \(2, 5\)"),
         (lambda crf: crf.addPairwiseEnergy(ONES[:, :5], 1), r"\(any, 24\), not \(2, 5\)"),

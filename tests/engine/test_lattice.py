@@ -84,7 +84,8 @@ def test_a_blur_along_chains_adds_half_of_each_neighbour(seed):
     ahead[pairs[0]] = pairs[1]
     matrix[pairs] = matrix[pairs[::-1]] = 0.5
 
-    entries = chains.from_neighbours(ahead, np.empty((3, size + 1), np.uint32))
+    entries, scratch = chains.room(1, size)[0], np.empty((3, size + 1), np.uint32)
+    entries = entries[: chains.follow(ahead, np.empty(size, bool), scratch, entries)]
     values = rng.random((size, 4), np.float32)
     expected = matrix @ values
     chains.blur(chunks.width(values), entries, values)

@@ -63,5 +63,5 @@ def negate(energy: Floats, logits: Floats, is_possible: Bools) -> int:
             logits[label, point] = logit
             is_possible[point] |= logit > -_INFINITY
             in_row = np.int32(in_row + (not logit < _INFINITY))
-        undefined += in_row
+        undefined += int(in_row)
     return undefined

@@ -18,6 +18,8 @@ NOTE = (
 )
 RATE = 2e-3
 STEPS_BETWEEN_SAVES = 250
+# The CRF sees farther than the network. More of its vote raises MeanIOU on the choosing sets.
+MORE_TRUST = 0.5
 
 
 class Folder(Sequence):
@@ -57,6 +59,7 @@ def main() -> None:
         settings = given.steps, given.rate, given.threads
         start = given.start and given.start.arrays
         arrays = fit(start, given.examples, *settings, progress=progress)
+    arrays["head.bias"][-4:] += MORE_TRUST  # These four give each pixel's trust in the vote.
     JudgeWeights(arrays, NOTE).save(given.out)
 
 

@@ -15,12 +15,13 @@ from spcrf.judge.ranking import Ranking
 from spcrf.judge.runtime import forward_with
 from spcrf.judge.safeguards import SURE_LEAD, keep_objects
 from spcrf.judge.scaling import largest_within, nearest
-from spcrf.models.plans import HARD_LEAD, Judging
+from spcrf.models.plans import Judging
 from spcrf.refining.tiling import Tile, plan_tiles, tile_pixels
 from spcrf.scores import Scores
 
-_NEAR = 2  # In pixels of the smaller size.
+_NEAR = 3  # In pixels of the smaller size.
 _CONTEXT = 21
+_LEAD = 2.5  # Of an enlarged verdict: a little less than a hard mask's, so that its edges can move.
 
 
 class Verdict(NamedTuple):
@@ -77,7 +78,7 @@ def climb(
 
 
 def enlarge(ranking: Ranking, shape: Shape, window: Window) -> Contest:
-    """Return a window of a ranking at a larger size, as bold as a hard mask."""
+    """Return a window of a ranking at a larger size."""
     sizes = ranking.lead.shape
     spans = [nearest(*each)[[0, -1]] + [-1, 2] for each in zip(sizes, shape, window, strict=True)]
     under = tuple(slice(max(start, 0), stop) for start, stop in spans)
@@ -85,7 +86,7 @@ def enlarge(ranking: Ranking, shape: Shape, window: Window) -> Contest:
     planes = np.flatnonzero(np.bincount(part.first.ravel()))
     shares = np.stack([part.probability(plane) for plane in planes])
     extent = tuple((-s.start, size - s.start) for s, size in zip(under, sizes, strict=True))
-    return Contest.of(engine.Unary(shares, shape, window, extent=extent), planes, HARD_LEAD)
+    return Contest.of(engine.Unary(shares, shape, window, extent=extent), planes, _LEAD)
 
 
 def _near_an_edge(ranking: Ranking) -> Bools:

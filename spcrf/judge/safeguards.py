@@ -13,7 +13,7 @@ _LEAST_SURVIVING = 1 / 3
 # So many objects of a few pixels, for each pixel of the image, are a classifier's noise.
 _SPECK_PIXELS, _SPECKS_OF_NOISE = 4, 0.003
 _FAINT_LEAD = 1.0
-_OWN_ERROR = 0.25  # In pixels. The network moves even a perfect mask's edges by about this much.
+_OWN_ERROR = 0.25  # In pixels. The network moves most perfect masks' edges by less than this.
 
 
 def keep_objects(verdict: Ranking, given: Ranking, sure: Bools) -> None:

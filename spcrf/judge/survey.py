@@ -16,7 +16,8 @@ _LINES = 64  # Along each axis.
 _RISE = 0.25  # The blur is the distance in which the lead rises by this share of its full size.
 _ABRUPT = 1.25  # In leads, from one cell to the next. A label map's edges jump by 2.
 # Noise breaks the labels into short runs, and also shakes the lead where they hold.
-_SHORT_RUN, _SHORT_SHARE, _SHAKE = 2, 0.12, 0.03
+_SHORT_RUN, _SHORT_SHARE = 2, 0.12
+_FINE_CELL, _FINE_SHAKE, _COARSE_SHAKE = 2, 0.03, 0.16  # Coarse cells differ more without noise.
 
 
 class _Lines(NamedTuple):
@@ -24,7 +25,7 @@ class _Lines(NamedTuple):
 
     leads: Floats
     planes: Integers  # Whose those leads are.
-    bends: Floats  # Their second differences, on cells finer than two pixels.
+    bends: Floats  # Their second differences.
     jumps: Floats  # Across each edge, from cell to cell.
     slopes: Doubles  # The same for each pixel.
     runs: Doubles  # From each edge to the next.
@@ -42,9 +43,10 @@ def survey(scores: Scores, shape: Shape, steps: tuple[float, ...]) -> Survey:
     is_hard = bool(scores.labels or np.percentile(seen.jumps, 25) > _ABRUPT * lead)
     blur = cells.min() if is_hard else _RISE * lead / np.median(seen.slopes)
     is_broken = seen.are_short.sum() > _SHORT_SHARE * len(seen.runs)
-    is_speckled = is_broken and _middle(seen.bends) > _SHAKE * lead
+    shake = _FINE_SHAKE if cells.min() < _FINE_CELL else _COARSE_SHAKE
+    grain = cells.min() if is_broken and _middle(seen.bends) > shake * lead else 0
     thickness = np.percentile(seen.runs, 25) if len(seen.runs) else math.inf
-    return Survey(lead, float(blur), float(thickness), is_hard, bool(is_speckled))
+    return Survey(lead, float(blur), float(thickness), is_hard, float(grain))
 
 
 def _along(scores: Scores, axis: int, cell: float) -> _Lines:
@@ -64,7 +66,7 @@ def _along(scores: Scores, axis: int, cell: float) -> _Lines:
     before, after = (logits[new, line, at + n] - logits[old, line, at + n] for n in (0, 1))
     runs = np.diff(at)[np.diff(line) == 0]
     are_short = (runs[1:] <= _SHORT_RUN) & (runs[:-1] <= _SHORT_RUN)
-    bends = np.abs(np.diff(np.where(has_data, lead, 0), 2)[has_data[:, 1:-1] & (cell < 2)])
+    bends = np.abs(np.diff(np.where(has_data, lead, 0), 2)[has_data[:, 1:-1]])
     jumps = after - before
     return _Lines(
         lead[has_data], first[has_data], bends, jumps, jumps / cell, runs * cell, are_short

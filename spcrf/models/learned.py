@@ -17,7 +17,8 @@ _USUAL_THICKNESS, _MOST_CAUTION = 17.5, 1.35
 _LEAST_SHRINKING = 1.5
 _SHARP, _THIN = 2.0, 8.0  # Scores with less blur, of thinner things, see more than the judge does.
 _LABEL_LEAD = 1.2  # About that of a label map at the usual confidence.
-_SMOOTHING, _MOST_REACH = 1.5, 8.0
+_LEAST_SMOOTHING, _SMOOTHING_CELLS = 1.5, 0.55
+_MOST_REACH = 8.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,16 +36,17 @@ class Learned(Balanced):
         return self if source is None else replace(self, weights=as_judge_weights(source))
 
     def _judging(self, facts: Facts) -> Judging:
-        lead, blur, thickness, is_hard, is_speckled = facts.survey
+        lead, blur, thickness, is_hard, grain = facts.survey
         weights = self.weights or shipped_weights()
         scale = _scale(facts)
         caution = min(max(_USUAL_THICKNESS * scale / max(thickness, 1), 1), _MOST_CAUTION)
         boldness = (HARD_LEAD if is_hard else USUAL_LEAD * caution) / lead
         # Conventional probabilities reach the CRF as they are, so that `confidence` counts.
         gain = (_LABEL_LEAD / lead if is_hard else boldness) if facts.from_network else 1.0
-        judging = Judging(weights, gain, boldness / gain, _SMOOTHING if is_speckled else 0, scale)
+        smoothing = max(_LEAST_SMOOTHING, _SMOOTHING_CELLS * grain / scale) if grain else 0
+        judging = Judging(weights, gain, boldness / gain, smoothing, scale)
 
-        is_fine = blur < _SHARP and thickness < _THIN and not (is_hard or is_speckled)
+        is_fine = blur < _SHARP and thickness < _THIN and not (is_hard or grain)
         if (len(facts.shape) > 2 or is_fine) and not weights.fine_tuned:
             return judging._replace(reach=min(max(blur, 1), _MOST_REACH))
         return judging
@@ -52,8 +54,8 @@ class Learned(Balanced):
 
 def _scale(facts: Facts) -> float:
     """Return how many times smaller the image is made for the CRF."""
-    _, blur, thickness, is_hard, is_speckled = facts.survey
-    if len(facts.shape) > 2 or is_speckled or facts.are_scribbles:
+    _, blur, thickness, is_hard, grain = facts.survey
+    if len(facts.shape) > 2 or 0 < grain < _SHARP or facts.are_scribbles:
         return 1.0
     room = max(blur / _USUAL_BLUR, thickness / _LEAST_THICKNESS if is_hard else 0)
     scale = min(math.sqrt(math.prod(facts.shape) / _USUAL_PIXELS), room)

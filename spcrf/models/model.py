@@ -26,15 +26,15 @@ class Survey(NamedTuple):
         The pixels from one edge to the next, across the thinner parts.
     is_hard : bool
         Whether they are a label map, or as abrupt as one.
-    is_speckled : bool
-        Whether noise makes the best class change from pixel to pixel.
+    grain : float
+        The pixels in a cell, if noise makes the best class change from cell to cell; otherwise 0.
     """
 
     lead: float = 10.0
     blur: float = 8.0
     thickness: float = 30.0
     is_hard: bool = False
-    is_speckled: bool = False
+    grain: float = 0.0
 
 
 class Facts:

@@ -72,15 +72,15 @@ def test_blur_is_measured_from_edges_not_from_the_arrays_size(blur, stride):
     scores = as_scores(np.stack([0 * logit, logit]), (200, 400), ScoreOptions("logits", "first"))
     found = survey(scores, (200, 400), (1.0, 1.0))
     assert (found.lead, found.blur) == pytest.approx((20, blur), rel=0.02)
-    assert not found.is_speckled
+    assert not found.grain
 
 
 def test_noise_is_told_from_detail():
     _, noisy, truth = blobs((90, 120))
     stripes = np.float32([np.indices(truth.shape)[1] // 3 % 2 == n for n in range(2)])
-    for logits, expected in (noisy, True), (8 * stripes - 4, False):
+    for logits, expected in (noisy, 1), (noisy[:, ::3, ::3], 3), (8 * stripes - 4, 0):
         scores = as_scores(logits, truth.shape, ScoreOptions("logits", "first"))
-        assert survey(scores, truth.shape, (1.0, 1.0)).is_speckled == expected
+        assert survey(scores, truth.shape, (1.0, 1.0)).grain == expected
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -31,13 +31,19 @@ def keep_objects(verdict: Ranking, given: Ranking, sure: Bools) -> None:
         verdict.paste(given, where=is_erased[objects])
 
 
-def drop_islands(verdict: Ranking, given: Ranking) -> None:
-    """Undo each faint region, such as a hole at a highlight, that holds no given pixel."""
+def drop_islands(verdict: Ranking, given: Ranking, sure: Bools) -> None:
+    """Undo each region that holds no given pixel, if it is faint or the scores were mostly `sure`.
+
+    A hole at a highlight is one.
+    """
     moved = verdict.first != given.first
     regions = components(verdict.first)
     kept = _count(regions, ~moved)
-    surplus = np.bincount(regions[moved], verdict.lead[moved] - _FAINT_LEAD, len(kept))
-    if (is_island := (kept == 0) & (surplus < 0)).any():
+    is_faint, is_doubted = (
+        np.bincount(regions[moved], weights, len(kept)) < 0
+        for weights in (verdict.lead[moved] - _FAINT_LEAD, sure[moved] - 0.5)
+    )
+    if (is_island := (kept == 0) & (is_faint | ~is_doubted)).any():
         verdict.paste(given, where=is_island[regions])
 
 

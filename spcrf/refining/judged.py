@@ -145,10 +145,11 @@ class JudgedCrf:
         crf = Ranking.of(np.log(probabilities + np.float32(1e-7)), contest.planes)
         if self.judging.reach is None:
             ranking = judge(forward_with(weights, self._device), asked, contest)
-            if not weights.fine_tuned:  # A clear edge overrules the network's caution.
+            if not weights.fine_tuned:
+                drop_islands(ranking, given, sure)
+                # A clear edge overrules the network's caution.
                 clear = onto_clear_edges(prepared.scene, ranking.first, crf.first, _CLEAR_REACH)
                 ranking.paste(crf, where=clear)
-                drop_islands(ranking, given)
             keep_objects(ranking, given, sure)
             if not weights.fine_tuned and not finds_fault(ranking.first, given.first):
                 ranking = given

@@ -11,6 +11,7 @@ import spcrf
 from spcrf.judge.weights import as_judge_weights, shipped_weights
 from tests.cli.test_evaluate import save
 from tests.cli.test_tune import run
+from tests.judge.test_learned import erasing_weights
 
 TRAIN = "train images scores --truth truth -o mine.npz -j 1"
 
@@ -52,10 +53,10 @@ def test_trained_weights_give_better_masks():
 
 
 def test_weights_that_are_no_better_are_not_taken(monkeypatch):
-    monkeypatch.setattr(
-        "spcrf.training.fitting._loss", lambda margin, truth: (margin * truth).mean()
-    )
-    result = spcrf.train(*haloed_discs(), steps=15)
+    monkeypatch.setattr("spcrf.training.fitting.fit", lambda *_: erasing_weights().arrays)
+    images, scores, _ = haloed_discs()
+    displaced = [np.roll(logits, 3, axis=2) for logits in scores]
+    result = spcrf.train(images, displaced, [image > 128 for image in images])
     assert result.trained_score < result.start_score
     assert result.weights is shipped_weights()
 

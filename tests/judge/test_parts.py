@@ -29,13 +29,14 @@ def test_a_ranking_is_the_top_of_a_stable_sort(classes, rng):
     np.testing.assert_array_equal(shares.argmax(axis=0), order[0])
 
 
-def test_only_faint_regions_that_hold_no_given_pixel_are_islands():
+def test_islands_go_if_they_are_faint_or_the_scores_were_sure():
     def ranking(*logits):
         return Ranking.of(np.float32([[np.zeros(len(logits))], [logits]]))
 
-    verdict = ranking(0.5, 0.5, -3, 0.5, 0.9, -3, 0.5, 2)
-    drop_islands(verdict, ranking(1, -1, -1, -1, -1, -1, -1, -1))
-    assert verdict.first.tolist() == [[1, 1, 0, 0, 0, 0, 1, 1]]
+    verdict = ranking(0.5, 0.5, -3, 0.5, 0.9, -3, 0.5, 2, -3, 5)
+    given = ranking(4, -1, -1, -1, -1, -1, -1, -1, -1, -4)
+    drop_islands(verdict, given, given.lead > 3)
+    assert verdict.first.tolist() == [[1, 1, 0, 0, 0, 0, 1, 1, 0, 0]]
 
 
 def slow_clear_edges(colors, given, proposed, reach):

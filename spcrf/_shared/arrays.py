@@ -100,3 +100,8 @@ def relative_steps(spacing: Sequence[float] | None) -> tuple[float, ...]:
     if not is_numbers or not all(0 < step < math.inf for step in steps):
         raise InputError(f"`spacing=` must be a positive number for each axis, not {spacing}")
     return tuple((steps / steps.min()).tolist())
+
+
+def edge_length(labels: np.ndarray) -> int:
+    """Count the pairs of neighbours, along each axis, whose labels differ."""
+    return sum(int(np.count_nonzero(np.diff(labels, axis=axis))) for axis in range(labels.ndim))

@@ -9,6 +9,7 @@ import math
 import numpy as np
 from PIL import Image, ImageFilter
 
+from spcrf._shared.arrays import edge_length
 from spcrf._shared.typing import Bools, Floats
 
 _LEAST_SURVIVING = 0.1  # of its pixels. With fewer, the model has lost the object.
@@ -23,7 +24,7 @@ def restrained(given: Bools, refined: Bools, chances: Floats, box_pixels: int) -
     area, changed = np.count_nonzero(given), given != refined
     if np.count_nonzero(given & refined) <= _LEAST_SURVIVING * area:
         return given
-    edges = sum(np.count_nonzero(np.diff(given, axis=axis)) for axis in (0, 1))
+    edges = edge_length(given)
     wrongness = np.count_nonzero(changed) / max(_WRONG_SHARE * area, _WRONG_PIXELS * edges)
     if not 0 < wrongness < 1:
         return refined

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from spcrf._shared.arrays import edge_length
 from spcrf._shared.typing import Bools, Integers
 from spcrf.judge.ranking import Ranking
 from spcrf.superpixels.components import components
@@ -58,5 +59,4 @@ def _count(objects: Integers, marked: Bools) -> Integers:
 
 def finds_fault(verdict: Integers, given: Integers) -> bool:
     """Tell whether these labels move the given ones' edges by more than the network's own error."""
-    edges = sum(np.count_nonzero(np.diff(given, axis=axis)) for axis in range(given.ndim))
-    return bool(np.count_nonzero(verdict != given) > _OWN_ERROR * edges)
+    return bool(np.count_nonzero(verdict != given) > _OWN_ERROR * edge_length(given))

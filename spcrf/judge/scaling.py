@@ -27,10 +27,9 @@ def nearest(source: int, target: int, span: slice = slice(None)) -> Integers:
     return nearest_cells(target, (0, source))[span]
 
 
-def resample(array: np.ndarray, shape: Shape, window: Window | None = None) -> np.ndarray:
-    """Return a window of an array whose leading axes are resized, without blending values."""
-    spans = window or [slice(None)] * len(shape)
-    for axis, cells in enumerate(map(nearest, array.shape, shape, spans)):
+def resample(array: np.ndarray, shape: Shape) -> np.ndarray:
+    """Return an array whose leading axes are resized, without blending values."""
+    for axis, cells in enumerate(map(nearest, array.shape, shape)):
         array = array.take(cells, axis)
     return array
 

@@ -47,6 +47,9 @@ class _Heard(NamedTuple):
     probabilities: Floats
     questions: Iterator[Question]
 
+    def crf_ranking(self) -> Ranking:
+        return Ranking.of(np.log(self.probabilities + np.float32(1e-7)), self.contest.planes)
+
 
 class JudgedCrf:
     def __init__(
@@ -124,41 +127,48 @@ class JudgedCrf:
     def _hear(self, plan: Plan, prepared: _Prepared) -> _Heard:
         scene, contest, sources, backend = prepared
         assert backend
-        probabilities, picture = backend.solve(plan).probabilities, as_picture(scene.colors.values)
+        probabilities, colors = backend.solve(plan).probabilities, scene.colors.values
         if sources is not None:
-            probabilities, picture = probabilities[:, *sources], picture[:, *sources]
+            probabilities, colors = probabilities[:, *sources], colors[*sources]
         contest = contest.times(self.judging.emphasis)
         sure = contest.ranking.lead >= SURE_LEAD
         if self._scores.are_scribbles:  # The CRF fills the gaps, which makes an ordinary mask.
             filling = np.where(probabilities == probabilities.max(axis=0), 0, -HARD_LEAD)
             contest = Contest(contest.planes, np.where(sure, contest.logits, filling.astype("f")))
-        asked = questions(picture, contest, probabilities, int(np.argmax(scene.steps)))
-        return _Heard(contest, sure, probabilities, asked)
+
+        def asked() -> Iterator[Question]:  # The rule of clear edges needs no picture.
+            slice_axis = int(np.argmax(scene.steps))
+            yield from questions(as_picture(colors), contest, probabilities, slice_axis)
+
+        return _Heard(contest, sure, probabilities, asked())
 
     def _judge(self, plan: Plan, tile: Tile, verdict: Verdict) -> None:
         prepared = self._prepare(tile.window)
         if not prepared.backend:
             verdict.record(tile, prepared.contest.ranking, prepared.contest.ranking)
             return
-        contest, sure, probabilities, asked = self._hear(plan, prepared)
-        given, weights = contest.ranking, self.judging.weights
-        crf = Ranking.of(np.log(probabilities + np.float32(1e-7)), contest.planes)
-        if self.judging.reach is None:
-            ranking = judge(forward_with(weights, self._device), asked, contest)
-            if not weights.fine_tuned:
-                drop_islands(ranking, given, sure)
-                # A clear edge overrules the network's caution.
-                clear = onto_clear_edges(prepared.scene, ranking.first, crf.first, _CLEAR_REACH)
-                ranking.paste(crf, where=clear)
-            keep_objects(ranking, given, sure)
-            if not weights.fine_tuned and not finds_fault(ranking.first, given.first):
-                ranking = given
-        else:
-            ranking = crf
-            clear = onto_clear_edges(prepared.scene, given.first, ranking.first, self.judging.reach)
+        heard = self._hear(plan, prepared)
+        verdict.record(tile, self._decide(prepared.scene, heard), heard.contest.ranking)
+
+    def _decide(self, scene: Scene, heard: _Heard) -> Ranking:
+        given, weights = heard.contest.ranking, self.judging.weights
+        if self.judging.reach is not None:
+            ranking = heard.crf_ranking()
+            clear = onto_clear_edges(scene, given.first, ranking.first, self.judging.reach)
             ranking.paste(given, where=~clear)
-            keep_objects(ranking, given, sure)
-        verdict.record(tile, ranking, given)
+            keep_objects(ranking, given, heard.sure)
+            return ranking
+
+        ranking = judge(forward_with(weights, self._device), heard.questions, heard.contest)
+        if weights.fine_tuned:
+            keep_objects(ranking, given, heard.sure)
+            return ranking
+
+        drop_islands(ranking, given, heard.sure)
+        crf = heard.crf_ranking()  # A clear edge overrules the network's caution.
+        ranking.paste(crf, where=onto_clear_edges(scene, ranking.first, crf.first, _CLEAR_REACH))
+        keep_objects(ranking, given, heard.sure)
+        return ranking if finds_fault(ranking.first, given.first) else given
 
 
 def _as_result(ranking: Ranking, canvas: Canvas, out: np.ndarray | None) -> Refinement:

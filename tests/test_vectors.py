@@ -20,20 +20,31 @@ def test_exp_is_accurate_and_never_denormal():
 
 
 @numba.njit
-def _rearrange(table, indices, out):
-    rows = v.load_rows(table, 4, indices, 0, 16)
+def _rearrange(table, out):
+    rows = v.load(table, 0, 64)
     v.store(out, 0, v.transpose(rows, 16))
     v.store(out, 64, v.transpose(v.transpose(rows, 16), 4))
     v.store(out, 128, v.repeat(v.convert(v.lane_numbers(16), np.float32), 4))
 
 
 def test_rearranging_matches_numpy(rng):
-    table = rng.random((50, 4), np.float32)
-    indices = rng.integers(0, 50, 16, np.int32)
-    out = np.empty((3, 64), np.float32)
-    _rearrange(table, indices, out)
-    expected = [table[indices].T.ravel(), table[indices].ravel(), np.arange(16).repeat(4)]
-    np.testing.assert_array_equal(out, expected)
+    table, out = rng.random((16, 4), np.float32), np.empty((3, 64), np.float32)
+    _rearrange(table, out)
+    np.testing.assert_array_equal(out, [table.T.ravel(), table.ravel(), np.arange(16).repeat(4)])
+
+
+@numba.njit
+def _fan_out(width, four, out):
+    lanes = v.constant(width)
+    for row, vector in enumerate(v.fan_out(v.tile(v.load(four, 0, 4), lanes), lanes)):
+        v.store(out[row], 0, vector)
+
+
+@pytest.mark.parametrize("lanes", [1, 4, 8])
+def test_four_numbers_fan_out_to_a_vector_each(rng, lanes):
+    four, out = rng.random((4, 1), np.float32), np.empty((4, lanes), np.float32)
+    _fan_out(v.width(lanes), four, out)
+    np.testing.assert_array_equal(out, four.repeat(lanes, axis=1))
 
 
 @numba.njit
@@ -50,20 +61,15 @@ def test_operators_work_lane_by_lane(dtype):
 
 
 @numba.njit
-def _by_rows(width, matrix, indices, table, out):
+def _by_rows(width, matrix, out):
     columns = v.constant(width)
     rows = v.load_matrix(matrix, 0, 16, columns)
     v.store(out, 0, v.row_sums(rows, columns))
     v.store(out, 16, v.row_maxima(rows, columns))
-    v.add_to_rows(table, columns, indices, 0, rows)
 
 
 @pytest.mark.parametrize("columns", [4, 8])
-def test_rows_are_reduced_and_added_as_in_numpy(rng, columns):
-    matrix, indices = rng.random((16, columns), np.float32), rng.integers(0, 5, 16, np.int32)
-    table, expected = np.ones((2, 5, columns), np.float32)
-    out = np.empty((2, 16), np.float32)
-    _by_rows(v.width(columns), matrix, indices, table, out)
-    np.add.at(expected, indices, matrix)
-    np.testing.assert_array_equal(table, expected)
+def test_rows_are_reduced_as_in_numpy(rng, columns):
+    matrix, out = rng.random((16, columns), np.float32), np.empty((2, 16), np.float32)
+    _by_rows(v.width(columns), matrix, out)
     np.testing.assert_allclose(out, [matrix.sum(axis=1), matrix.max(axis=1)], rtol=1e-6)

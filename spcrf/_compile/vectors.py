@@ -12,7 +12,7 @@ import functools
 import inspect
 import math
 import operator
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from llvmlite import ir
@@ -86,14 +86,6 @@ class _Emitter:
             return start
         count = self.context.cast(self.builder, self.values[offset], self.types[offset], types.intp)
         return self.builder.gep(start, [count])
-
-    def rows(self, width: int, count: int) -> Iterator[ir.Value]:
-        """Yield the addresses of rows, for arguments that start ``table, _, indices, first``."""
-        table, indices = self.address(0), self.address(2, 3)
-        for position in range(count):
-            index = self.builder.load(self.builder.gep(indices, [cgutils.intp_t(position)]))
-            index = self.builder.sext(index, cgutils.intp_t)
-            yield self.builder.gep(table, [self.builder.mul(index, cgutils.intp_t(width))])
 
     def read(self, address: ir.Value, lanes: int) -> ir.Value:
         vector = ir.VectorType(address.type.pointee, lanes)
@@ -185,39 +177,6 @@ def store(memory: _Memory, offset: _Int, vector: Vector) -> _Typed:
 
 
 @_primitive
-def load_rows(
-    table: _Memory, width: _Count, indices: _Memory, first: _Int, count: _Count
-) -> _Typed:
-    """Join the rows ``indices[first:first + count]`` of a table."""
-
-    def emit(e: _Emitter) -> ir.Value:
-        size = width.literal_value
-        parts = [e.read(row, size) for row in e.rows(size, count.literal_value)]
-        while len(parts) > 1:
-            size *= 2
-            pairs = zip(parts[::2], parts[1::2], strict=True)
-            parts = [e.shuffle(left, range(size), right) for left, right in pairs]
-        return parts[0]
-
-    return Vector(table.dtype, width.literal_value * count.literal_value), emit
-
-
-@_primitive
-def add_to_rows(
-    table: _Memory, width: _Count, indices: _Memory, first: _Int, vector: Vector
-) -> _Typed:
-    """Add floats, a row at a time, to the rows ``indices[first:]``, which may repeat."""
-
-    def emit(e: _Emitter) -> None:
-        size = width.literal_value
-        for number, row in enumerate(e.rows(size, vector.lanes // size)):
-            part = e.shuffle(e.values[4], range(number * size, (number + 1) * size))
-            e.write(row, e.builder.fadd(e.read(row, size), part))
-
-    return types.void, emit
-
-
-@_primitive
 def prefetch(memory: _Memory, offset: _Int) -> _Typed:
     """Start to bring an element into the cache. An offset past the end is harmless."""
 
@@ -257,10 +216,24 @@ def repeat(vector: Vector, times: _Count) -> _Typed:
 
 
 @_primitive
-def shift_in(number: types.Type, vector: Vector) -> _Typed:
-    """Move every lane up by one, and put a number in lane 0."""
-    order = [vector.lanes, *range(vector.lanes - 1)]
-    return vector, lambda e: e.shuffle(e.values[1], order, e.as_vector(0, vector))
+def tile(vector: Vector, lanes: _Count) -> _Typed:
+    """Repeat a whole vector until it has at least `lanes` lanes."""
+    result = Vector(vector.dtype, max(vector.lanes, lanes.literal_value))
+    order = [lane % vector.lanes for lane in range(result.lanes)]
+    return result, lambda e: e.shuffle(e.values[0], order)
+
+
+@_primitive
+def fan_out(tiled: Vector, lanes: _Count) -> _Typed:
+    """Broadcast each of four numbers that are tiled, to a vector of its own.
+
+    No number leaves its group of four lanes: on some CPUs that takes four times as long.
+    """
+    result = types.UniTuple(Vector(tiled.dtype, lanes.literal_value), 4)
+    orders = [[lane // 4 * 4 + own for lane in range(lanes.literal_value)] for own in range(4)]
+    return result, lambda e: e.context.make_tuple(
+        e.builder, result, [e.shuffle(e.values[0], order) for order in orders]
+    )
 
 
 @_primitive

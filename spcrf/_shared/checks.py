@@ -15,7 +15,7 @@ def as_number(
     value: Any, name: str, kind: type[Number], low: float, high: float = math.inf
 ) -> Number:
     """Return a finite number from `low` to `high` as `kind`, or refuse it. 5.0 is whole."""
-    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    is_number = type(value) is kind or (isinstance(value, Real) and not isinstance(value, bool))
     in_range = is_number and low <= value <= high and abs(value) != math.inf
     if not in_range or (kind is int and value != int(value)):
         noun = "a whole number" if kind is int else "a number"

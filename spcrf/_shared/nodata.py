@@ -24,6 +24,11 @@ def is_nodata(values: np.ndarray) -> np.ndarray:
     return ~(np.abs(values) < np.float64(LARGEST_VALUE)) | np.isin(values, NODATA_MARKERS)
 
 
+def is_ordinary(values: np.ndarray) -> bool:
+    """Tell quickly that `is_nodata` would mark none."""
+    return bool(values.min().item() > max(NODATA_MARKERS) and values.max().item() < LARGEST_VALUE)
+
+
 def from_pillow(image: ImageLike) -> tuple[ImageLike, bool | None]:
     """Return a Pillow image in grey or RGB, and whether it has alpha. An array does not say."""
     if not hasattr(image, "convert"):
@@ -72,8 +77,7 @@ def find_data(
     valid = pixels[..., -1] != 0 if has_alpha else np.ones(pixels.shape[:-1], bool)
     for rows in row_slabs(pixels):
         slab = pixels[rows, ..., kept]
-        is_ordinary = slab.min().item() > max(NODATA_MARKERS) and slab.max().item() < LARGEST_VALUE
-        if not is_ordinary:
+        if not is_ordinary(slab):
             valid[rows] &= ~is_nodata(slab).any(-1)
         if nodata is not None:
             # A fill value such as 0 or 255 is also a real value of one band, as in pure red.

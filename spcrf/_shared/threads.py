@@ -9,7 +9,7 @@ joblib, which runs the batches, looks for results every 10 ms: longer than most 
 
 import contextlib
 import functools
-import itertools
+import operator
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
@@ -83,14 +83,23 @@ def side_by_side(
     return _map(function, items, joins_in=True)
 
 
+def at_once(tasks: Sequence[Callable[[], Any]], pixels: int = LEAST_PIXELS) -> list[Any]:
+    """Do the same for tasks that differ."""
+    return side_by_side(operator.call, tasks, pixels)
+
+
 def in_parts(function: Callable[[int, int], object], count: int, pixels_each: int = 1) -> None:
     """Call ``function(start, stop)`` on runs that together are `count` rows or blocks."""
-    parts = min(_own.share, count, count * pixels_each // LEAST_PIXELS)
-    if parts < 2:
+    if _own.share == 1:
         function(0, count)
-        return
-    cuts = [count * part // parts for part in range(parts + 1)]
-    _map(lambda ends: function(*ends), list(itertools.pairwise(cuts)), joins_in=True)
+    else:
+        _map(lambda run: function(run.start, run.stop), runs(count, pixels_each), joins_in=True)
+
+
+def runs(count: int, pixels_each: int = 1) -> list[slice]:
+    """Divide rows or blocks among as many of the caller's threads as they are worth."""
+    parts = max(1, min(_own.share, count, count * pixels_each // LEAST_PIXELS))
+    return [slice(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
 
 
 @contextlib.contextmanager
@@ -126,9 +135,9 @@ def _map(function: Callable[[Item], T], items: Sequence[Item], joins_in: bool) -
         helpers = [pool.submit(work) for _ in range(workers - joins_in)]
         if joins_in:
             work()
-            helpers = [helper for helper in helpers if not helper.cancel()]
-        for helper in as_completed(helpers):
-            helper.result()
+        for helper in helpers if joins_in else as_completed(helpers):
+            if not helper.cancel():
+                helper.result()
     finally:
         waiting.clear()
     return results

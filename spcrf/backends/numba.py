@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from spcrf import engine, superpixels
 from spcrf._shared.arrays import Shape, Window
-from spcrf._shared.threads import share, side_by_side
+from spcrf._shared.threads import side_by_side
 from spcrf.backends.backend import Backend, Solution
 from spcrf.backends.scene import Scene
 from spcrf.models.plans import Kernel, Pairwise, Plan
@@ -32,8 +32,9 @@ class NumbaBackend(Backend):
         return True
 
     def solve(self, plan: Plan) -> Solution:
-        if share(self._unary.pixels) > 1:
-            self._prepare(plan)
+        # Those with colours take long, and differ for every image.
+        slow = {term.kernel: None for term in plan.active_terms if term.kernel.color_sigma}
+        side_by_side(self._lattice, [*slow][:_KEPT_LATTICES], self._unary.pixels)
         unary = self._reweighed(plan)
         terms = [
             engine.Term(self._lattice(term.kernel), plan.weight(term), normalization_of(term))
@@ -42,18 +43,6 @@ class NumbaBackend(Backend):
         cliques = [engine.Cliques(self._regions(layer), *costs) for layer, *costs in plan.cliques]
         memo = self._memo(plan.before)
         return engine.mean_field(unary, terms, plan.iterations, cliques=cliques, memo=memo)
-
-    def _prepare(self, plan: Plan) -> None:
-        """Build side by side what `solve` would build in turn: first the slowest, with colours."""
-        ways = {term.kernel: normalization_of(term) for term in plan.active_terms}
-        if plan.before:
-            ways[plan.before[0]] = engine.Normalization.SYMMETRIC
-        kernels = sorted(ways, key=lambda kernel: kernel.color_sigma is None)[:_KEPT_LATTICES]
-
-        def build(kernel: Kernel | None) -> object:
-            return self._lattice(kernel).route(ways[kernel]) if kernel else self._unary.best_odds
-
-        side_by_side(build, [*kernels, None])
 
     def _reweighed(self, plan: Plan) -> engine.Unary:
         if plan.before is None:

@@ -2,11 +2,11 @@ from . import chunks as chunks
 from .cliques import Cliques as Cliques
 from .cliques import Segments as Segments
 from .evidence import Evidence as Evidence
+from .features import image_features as image_features
 from .inference import Accuracy as Accuracy
 from .inference import mean_field as mean_field
 from .lattice import Lattice as Lattice
 from .lattice import Normalization as Normalization
-from .lattice import image_features as image_features
 from .marginals import Marginals as Marginals
 from .memo import Memo as Memo
 from .terms import Term as Term

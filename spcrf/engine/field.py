@@ -35,12 +35,12 @@ class Field:
         self.logits, self.rest_logits, self.pixels = logits, rest_logits, pixels
         self.bank = FilterBank(routes, logits.shape[2])
         self.rest_plane = plane(pixels)
+        self._width = chunks.width(logits)
+        self.q = streamed(logits.shape) if q is None else q
         if q is None:
-            q = streamed(logits.shape)
-            self._softmax(logits, q)
+            self.normalize(logits)
         else:
             self.rest_plane.fill(0)
-        self.q = q
 
     @property
     def rest(self) -> Floats:
@@ -49,17 +49,15 @@ class Field:
 
     def update(self) -> None:
         """Set `q` to the softmax of the logits and its own messages."""
-        self.bank.filter(self.q, self.q, base=self.logits)
-        self.normalize(self.q)
+        self.bank.filter(self.q, self.q, self.logits, partial(self.softmax, self.q))
 
     def normalize(self, logits: Chunks) -> None:
-        """Turn chunks of logits, in place, into the new `q`."""
-        self.q = logits
-        self._softmax(logits, logits)
+        """Set `q` to the softmax of some logits, which it may hold itself."""
+        in_parts(partial(self.softmax, logits), logits.shape[1] // BLOCK, BLOCK)
 
-    def _softmax(self, logits: Chunks, q: Chunks) -> None:
-        softmax = partial(_softmax, chunks.width(q), logits, self.rest_logits, q, self.rest_plane)
-        in_parts(softmax, q.shape[1] // BLOCK, BLOCK)
+    def softmax(self, logits: Chunks, start: int, stop: int) -> None:
+        """Do the same for a run of blocks."""
+        _softmax(self._width, logits, self.rest_logits, self.q, self.rest_plane, start, stop)
 
 
 @kernel

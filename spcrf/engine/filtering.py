@@ -1,96 +1,104 @@
 """A Gaussian filter on the lattice is a splat, a blur and a slice. This runs them."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 
+from spcrf._compile import vectors as v
+from spcrf._shared.arrays import Shape
 from spcrf._shared.threads import in_parts, share, side_by_side
-from spcrf._shared.typing import Floats
-from spcrf.engine import chunks
-from spcrf.engine.chains import blur
 from spcrf.engine.layout import BLOCK, Chunk, Chunks
-from spcrf.engine.memory import aligned
+from spcrf.engine.memory import streamed
 from spcrf.engine.mixing import mix
 from spcrf.engine.routes import Route
-from spcrf.engine.splatting import as_records, slice_onto, splat
+from spcrf.engine.splatting import Records, as_records, slice_onto, spread
 
 # Routes share a pass over the pixels while their vertices, together, stay in the cache.
 _CACHED_BYTES = 1 << 23
+
+Finish = Callable[[int, int], object]
 
 
 class FilterBank:
     """Filters chunks of one shape along several routes, and adds up the results.
 
     All passes and chunks take turns in the same memory for vertices, so that it stays cached.
+    The routes are added in one order however they share passes, so threads change no result.
     """
 
     def __init__(self, routes: Sequence[Route], lanes: int) -> None:
-        self.routes, self.lanes = routes, lanes
-        groups = _group(routes, _CACHED_BYTES // (4 * lanes))
-        memory = aligned((max(map(_size, groups)), lanes))
-        self._passes = [_Pass(group, memory) for group in groups]
+        self.routes, self.lanes, self._width = routes, lanes, v.width(lanes)
+        # Threads need routes in one pass, to take one each.
+        groups, size = _group(routes, _CACHED_BYTES * share() ** 2 // (4 * lanes))
+        self._memory = streamed((size, lanes))
+        self._passes = [
+            (as_records(group, self._memory), group[0].matrix if group else None)
+            for group in groups
+        ]
 
-    def filter(self, values: Chunks, out: Chunks, base: Chunks | None = None) -> None:
-        """Write the filtered values, plus any `base`, to `out`, which may be either of them."""
+    def filter(
+        self, values: Chunks, out: Chunks, base: Chunks | None = None, finish: Finish | None = None
+    ) -> None:
+        """Write the filtered values, plus any `base`, to `out`, which may be either of them.
+
+        ``finish(start, stop)`` is called on each run of blocks by the thread that completed it.
+        """
         base = out[:, :0] if base is None else base
-        inputs = [each.input_for(values) for each in self._passes]
+        *earlier, (last, last_values) = [
+            (records, values if matrix is None else mix(matrix, values))
+            for records, matrix in self._passes
+        ]
         # Only the last pass may overwrite the values.
-        subtotal = aligned(out.shape[1:]) if len(inputs) > 1 else out[0]
+        subtotal = streamed(out.shape[1:]) if earlier else out
         for chunk in range(len(values)):
             so_far = base[chunk]
-            for each, mixed in zip(self._passes, inputs, strict=True):
-                total = out[chunk] if each is self._passes[-1] else subtotal
-                each.run(mixed[chunk], so_far, total)
-                so_far = total
+            for records, mixed in earlier:
+                self._run(records, mixed[chunk], so_far, subtotal, None)
+                so_far = subtotal
+            then = finish if chunk == len(values) - 1 else None
+            self._run(last, last_values[chunk], so_far, out[chunk], then)
 
-
-def _group(routes: Sequence[Route], most_vertices: int) -> list[list[Route]]:
-    """Divide routes among passes, of which there is at least one."""
-    shared: list[list[Route]] = []
-    for route in sorted((r for r in routes if r.matrix is None), key=lambda r: r.size):
-        if not shared or _size(shared[-1]) + route.size > most_vertices:
-            shared.append([])
-        shared[-1].append(route)
-    return [*shared, *([route] for route in routes if route.matrix is not None)] or [[]]
-
-
-def _size(routes: Sequence[Route]) -> int:
-    return sum(route.size for route in routes)
-
-
-class _Pass:
-    """One splat and one slice for several routes, or for a single one that has a matrix."""
-
-    def __init__(self, routes: Sequence[Route], memory: Floats) -> None:
-        self._width, self._size = chunks.width(memory), _size(routes)
-        self._matrix = routes[0].matrix if routes else None
-        self._mixed: Chunks | None = None
-        self._vertices = []
-        for route in routes:
-            self._vertices.append((route, memory[: route.size]))
-            memory = memory[route.size :]
-        self._sources, self._targets = as_records(self._vertices)
-
-    def input_for(self, values: Chunks) -> Chunks:
-        if self._matrix is None:
-            return values
-        if self._mixed is None:
-            self._mixed = aligned(values.shape)
-        return mix(self._matrix, values, self._mixed)
-
-    def run(self, chunk: Chunk, base: Chunk, out: Chunk) -> None:
-        # A vertex must add up its pixels in order, so each route stays on one thread.
-        if share(len(chunk) + self._size) == 1:
-            self._splat_and_blur(chunk, slice(None))
+    def _run(
+        self, records: Records, chunk: Chunk, base: Chunk, out: Chunk, finish: Finish | None
+    ) -> None:
+        if len(records) < 2 or share(len(chunk) + len(self._memory)) == 1:
+            spread(self._width, records, chunk)
         else:
-            largest_first = [slice(n, n + 1) for n in reversed(range(len(self._vertices)))]
-            side_by_side(partial(self._splat_and_blur, chunk), largest_first)
-        sliced = partial(slice_onto, self._width, self._targets, base, out)
-        in_parts(sliced, len(out) // BLOCK, BLOCK)
+            records, base = records[1:], self._spread_apart(records, chunk, base, out.shape)
 
-    def _splat_and_blur(self, chunk: Chunk, routes: slice) -> None:
-        for _, vertices in self._vertices[routes]:
-            vertices.fill(0)
-        splat(self._width, self._sources[routes], chunk)
-        for route, vertices in self._vertices[routes]:
-            for entries in route.axes:
-                blur(self._width, entries, vertices)
+        def complete(start: int, stop: int) -> None:
+            slice_onto(self._width, records, base, out, start, stop)
+            if finish:
+                finish(start, stop)
+
+        in_parts(complete, len(out) // BLOCK, BLOCK * self.lanes // 2)
+
+    def _spread_apart(self, records: Records, chunk: Chunk, base: Chunk, shape: Shape) -> Chunk:
+        """Give each route a thread, since a vertex must add up its pixels in order.
+
+        The first is the quickest, so its thread goes on to slice it. Return that, plus `base`.
+        """
+        subtotal = streamed(shape)
+
+        def work(route: int) -> None:
+            spread(self._width, records[route : route + 1], chunk)
+            if route == 0:
+                slice_onto(self._width, records[:1], base, subtotal, 0, len(subtotal) // BLOCK)
+
+        side_by_side(work, range(len(records))[::-1])
+        return subtotal
+
+
+def _group(routes: Sequence[Route], most_vertices: int) -> tuple[list[list[Route]], int]:
+    """Divide routes among one pass or more, and count the vertices of the largest.
+
+    A route with a matrix has a pass to itself.
+    """
+    groups: list[list[Route]] = [[]]
+    size = largest = 0
+    for route in sorted(routes, key=lambda r: (r.matrix is not None, len(r.axes), r.size)):
+        if size and (size + route.size > most_vertices or route.matrix is not None):
+            groups.append([])
+            size = 0
+        groups[-1].append(route)
+        size += route.size
+        largest = max(largest, size)
+    return groups, largest

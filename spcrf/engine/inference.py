@@ -11,11 +11,13 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from spcrf._shared.threads import at_once
 from spcrf._shared.typing import Bools
 from spcrf.engine import chunks, narrowing
 from spcrf.engine.cliques import Cliques
 from spcrf.engine.dropping import LabelSet, label_sets
 from spcrf.engine.field import Field
+from spcrf.engine.layout import Chunks, Plane
 from spcrf.engine.marginals import Marginals
 from spcrf.engine.memo import Memo
 from spcrf.engine.terms import Term
@@ -114,14 +116,14 @@ def _begin(
     unary: Unary, kept: Bools, terms: Sequence[Term], start: np.ndarray | None, memo: Memo | None
 ) -> tuple[Field, _Update]:
     """Return the first state, and its first update: from the memo, if that can serve."""
-    first_update: _Update
+    read: Callable[[], tuple[Chunks, Plane]] = functools.partial(unary.logits, kept)
+    first_update: _Update = Field.update
     if memo and memo.serves(kept, terms):
-        logits = memo.logits(unary, kept)
+        read = functools.partial(memo.logits, unary, kept)
         first_update = functools.partial(memo.first_update, kept, terms)
-    else:
-        logits, first_update = unary.logits(kept), Field.update
+    *routes, (logits, rest) = at_once([*(term.route for term in terms), read], unary.pixels)
     q = None if start is None else chunks.pack(start.reshape(unary.classes, -1))
-    return Field(*logits, unary.pixels, [term.route() for term in terms], q), first_update
+    return Field(logits, rest, unary.pixels, routes, q), first_update
 
 
 def _iterate(

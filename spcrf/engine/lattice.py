@@ -7,11 +7,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from spcrf._compile.jit import kernel
 from spcrf._shared.threads import cached_property
 from spcrf._shared.typing import Bools, Floats
 from spcrf.engine import chunks
+from spcrf.engine.features import image_features
 from spcrf.engine.filtering import FilterBank
-from spcrf.engine.layout import BLOCK, Chunks, Planes, plane, planes
+from spcrf.engine.layout import BLOCK, Chunks, Plane, Planes, plane, planes, whole_blocks
 from spcrf.engine.memory import aligned
 from spcrf.engine.routes import Route, Terminal
 from spcrf.engine.vertices import embed
@@ -90,13 +92,14 @@ class Lattice:
         self._weights[-1, :, (points - 1) % BLOCK + 1 :] = 0
         if valid is not None:
             self._weights *= np.resize(valid, (len(self._weights), 1, BLOCK))
+        self._blur_gain = 1 + 2.0 ** (1 - len(self._axes))
         self._terminals: dict[float, Terminal] = {}
 
     @property
     def nbytes(self) -> int:
         """The memory that the lattice holds."""
         scales = [terminal.scales for terminal in self._terminals.values()]
-        arrays = self._vertices, self._weights, *self._axes, *scales
+        arrays = self._vertices, self._weights, self._axes, *scales
         return sum(array.nbytes for array in arrays)
 
     def filter(
@@ -125,33 +128,38 @@ class Lattice:
     ) -> Route:
         """Describe the normalised filter to the kernels."""
         source, target = map(self._terminal, DENSITY_POWERS[normalization])
-        blur_gain = 1 + 2.0 ** (1 - len(self._axes))
-        return Route(source, self._axes, target, self._size, gain / blur_gain, matrix)
+        return Route(source, self._axes, target, self._size, gain / self._blur_gain, matrix)
 
     @cached_property
     def peak_density(self) -> float:
         """The largest response to all ones."""
-        return float(self._density().max())
+        return float(self._density()[: self.points].max())
 
-    def _density(self) -> Floats:
-        ones = chunks.empty(1, self.points)
+    def _density(self) -> Plane:
+        """Return the response to all ones."""
+        ones, density = planes(2, self.points)
         ones.fill(1)
-        self.filter_chunks(ones, Normalization.NONE)
-        return ones[0, : self.points, 0]
+        terminal = Terminal(self._vertices, self._weights, ones)
+        route = Route(terminal, self._axes, terminal, self._size, 1 / self._blur_gain)
+        as_chunks = None, slice(whole_blocks(self.points)), None
+        FilterBank([route], 1).filter(ones[as_chunks], density[as_chunks])
+        return density
 
     def _terminal(self, power: float) -> Terminal:
         """Return the tables, with the density to the power of minus `power` as the scales."""
         if power not in self._terminals:
-            scales = plane(self.points)
-            values = scales[: self.points]
-            if power:
-                np.add(self._density(), 1e-20, out=values)
-                values **= power
-                np.reciprocal(values, out=values)
-            else:
-                values.fill(1)
+            scales = self._density() if power else plane(self.points)
+            _invert(scales, self.points, float(power))
             self._terminals[power] = Terminal(self._vertices, self._weights, scales)
         return self._terminals[power]
+
+
+@kernel
+def _invert(density: Plane, points: int, power: float) -> None:
+    """Raise a plane to the power of 0, -1/2 or -1."""
+    for point in range(points):
+        value = density[point] + np.float32(1e-20) if power else np.float32(1)
+        density[point] = np.float32(1) / (np.sqrt(value) if power < 1 else value)
 
 
 DENSITY_POWERS = {
@@ -160,27 +168,6 @@ DENSITY_POWERS = {
     Normalization.AFTER: (0, 1),
     Normalization.SYMMETRIC: (0.5, 0.5),
 }
-
-
-def image_features(
-    shape: Sequence[int],
-    sigmas: Sequence[float],
-    colors: np.ndarray | None = None,
-    color_sigmas: float | Sequence[float] | None = None,
-    origin: Sequence[int] | None = None,
-) -> Planes:
-    """Return the feature planes that `Lattice.for_image` embeds."""
-    points, bands = math.prod(shape), 0 if colors is None else colors.shape[-1]
-    features = planes(len(shape) + bands, points)
-    # Column, row, then bands, as in pydensecrf: the order changes the lattice's rounding.
-    axes = list(zip(shape, sigmas, origin or [0] * len(shape), strict=True))
-    for row, (size, sigma, start) in enumerate(reversed(axes)):
-        positions = np.arange(start, start + size, dtype=np.float32) / np.float32(sigma)
-        features[row, :points].reshape(shape)[:] = positions.reshape(size, *[1] * row)
-    if colors is not None:
-        widths = np.array(color_sigmas, np.float32).reshape(-1, 1)
-        np.divide(colors.reshape(points, bands).T, widths, out=features[len(shape) :, :points])
-    return features
 
 
 def _from_planes(features: Planes, points: int, valid: Bools | None = None) -> Lattice:

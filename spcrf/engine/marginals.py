@@ -1,10 +1,12 @@
 """The result of inference, expanded on demand to labels or to all the probabilities."""
 
+from functools import partial
+
 import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import kernel
-from spcrf._shared.threads import cached_property
+from spcrf._shared.threads import cached_property, in_parts
 from spcrf._shared.typing import Bools, Floats, Integers
 from spcrf.engine import chunks
 from spcrf.engine.chunks import load_block, prefetch_ahead
@@ -25,7 +27,7 @@ class Marginals:
         unary, q = self._unary, self._q
         ids = chunks.constant_block(np.flatnonzero(self._kept))
         best = streamed(q.shape[1:2])
-        _best_labels(chunks.width(q), q, ids, best)
+        in_parts(partial(_best_labels, chunks.width(q), q, ids, best), len(best) // BLOCK, BLOCK)
         labels = best[: unary.pixels].reshape(unary.shape)
         return labels.astype(np.min_scalar_type(unary.classes - 1))
 
@@ -47,10 +49,10 @@ class Marginals:
 
 
 @kernel
-def _best_labels(width: v.Width, q: Chunks, ids: Chunks, out: Plane) -> None:
+def _best_labels(width: v.Width, q: Chunks, ids: Chunks, out: Plane, start: int, stop: int) -> None:
     """Write the id of each pixel's most probable lane. The lowest wins a tie."""
     lanes = v.constant(width)
-    for first in range(0, len(out), BLOCK):
+    for first in range(start * BLOCK, stop * BLOCK, BLOCK):
         prefetch_ahead(q[0], first, lanes)
         top, best = load_block(q[0], first, lanes), load_block(ids[0], 0, lanes)
         for chunk in range(1, len(q)):

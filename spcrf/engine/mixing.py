@@ -11,8 +11,9 @@ from spcrf.engine.layout import BLOCK, Chunks
 from spcrf.engine.memory import aligned
 
 
-def mix(matrix: Floats, values: Chunks, out: Chunks) -> Chunks:
-    """Write the product of a C-ordered float32 matrix and chunks of values to `out`. Return it."""
+def mix(matrix: Floats, values: Chunks) -> Chunks:
+    """Return the product of a C-ordered float32 matrix and chunks of values."""
+    out = aligned(values.shape)
     rows, mixed_rows = aligned((2, len(values) * values.shape[2], BLOCK), zeroed=True)
     _mix(chunks.width(values), matrix, values, rows, mixed_rows, out)
     return out

@@ -6,12 +6,13 @@ shows whether those that were held still should have been.
 """
 
 import math
+from functools import partial
 
 import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import kernel
-from spcrf._shared.threads import side_by_side
+from spcrf._shared.threads import in_parts, side_by_side
 from spcrf._shared.typing import Bools, Floats, Integers
 from spcrf.engine import chunks
 from spcrf.engine.chunks import load_block, prefetch_ahead
@@ -47,7 +48,7 @@ def doubtful_pixels(field: Field, margin: float, updates: int) -> Integers | Non
 
 def _is_doubtful(q: Chunks, rest: Plane, margin: float) -> Bools:
     doubt = aligned(q.shape[1:2])
-    _doubt(chunks.width(q), q, doubt)
+    in_parts(partial(_doubt, chunks.width(q), q, doubt), len(doubt) // BLOCK, BLOCK)
     return doubt[: len(rest)] + rest > math.exp(-margin)
 
 
@@ -60,26 +61,30 @@ def finish_among(field: Field, pixels: Integers, updates: int) -> Floats:
     doubtful = chunks.take(held, pixels, clear=True)
     field.bank.filter(held, logits, base=logits)  # These messages will not change again.
 
-    parts = side_by_side(lambda route: route.split(pixels), field.bank.routes, field.pixels)
+    slowest_first = field.bank.routes[::-1]
+    parts = side_by_side(lambda route: route.split(pixels), slowest_first, field.pixels)[::-1]
     within, outward = [part[0] for part in parts], [part[1] for part in parts]
     rest_logits = take_pixels(field.rest_logits, pixels)
     small = Field(chunks.take(logits, pixels), rest_logits, len(pixels), within, doubtful)
     for _ in range(updates - 1):
         small.update()
 
-    FilterBank(outward, lanes).filter(small.q, logits, base=logits)
-    field.normalize(logits)
-    drift = aligned(held.shape[1:2])
-    _largest_change(chunks.width(held), held, field.q, drift)
+    field.q, drift = logits, aligned(held.shape[1:2])
+
+    def finish(start: int, stop: int) -> None:
+        field.softmax(logits, start, stop)
+        _largest_change(chunks.width(held), held, logits, drift, start, stop)
+
+    FilterBank(outward, lanes).filter(small.q, logits, logits, finish)
     drift[pixels] = 0
     return drift[: field.pixels]
 
 
 @kernel
-def _doubt(width: v.Width, q: Chunks, out: Plane) -> None:
+def _doubt(width: v.Width, q: Chunks, out: Plane, start: int, stop: int) -> None:
     """Add up each pixel's lesser probabilities: one minus the largest would round to zero."""
     lanes = v.constant(width)
-    for first in range(0, len(out), BLOCK):
+    for first in range(start * BLOCK, stop * BLOCK, BLOCK):
         total = v.broadcast(np.float32(0), BLOCK)
         for chunk in range(len(q)):
             prefetch_ahead(q[chunk], first, lanes)
@@ -89,9 +94,11 @@ def _doubt(width: v.Width, q: Chunks, out: Plane) -> None:
 
 
 @kernel
-def _largest_change(width: v.Width, before: Chunks, after: Chunks, out: Plane) -> None:
+def _largest_change(
+    width: v.Width, before: Chunks, after: Chunks, out: Plane, start: int, stop: int
+) -> None:
     lanes = v.constant(width)
-    for first in range(0, len(out), BLOCK):
+    for first in range(start * BLOCK, stop * BLOCK, BLOCK):
         largest = v.broadcast(np.float32(0), BLOCK)
         for chunk in range(len(before)):
             prefetch_ahead(before[chunk], first, lanes)

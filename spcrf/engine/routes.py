@@ -1,6 +1,5 @@
 """The way that values take through one lattice, and the part of it that some pixels use."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ from spcrf._shared.typing import Bytes, Floats, Integers
 from spcrf.engine import chains
 from spcrf.engine.layout import BLOCK, Plane, take_pixels, whole_blocks
 from spcrf.engine.memory import aligned
+from spcrf.engine.vertices import ROW, renumber
 
 
 class Terminal(NamedTuple):
@@ -25,7 +25,7 @@ class Route(NamedTuple):
     """A filter: splat at the source, blur along each axis's chains, and slice at the target."""
 
     source: Terminal
-    axes: Sequence[chains.Axis]
+    axes: chains.Axes
     target: Terminal
     size: int  # The number of vertices.
     gain: float = 1.0
@@ -38,20 +38,12 @@ class Route(NamedTuple):
         """Return the routes from these pixels: to each other, and to all pixels."""
         touched = np.zeros(self.size, np.uint8)
         outer = _take_simplices(self.source, pixels, touched)
-        axes, needed = chains.between(self.axes, touched)
-
-        # Numbering the needed vertices afresh packs them into little memory.
-        needed[0] = 1
-        old_numbers = np.flatnonzero(needed.view(bool))
-        numbers = np.empty(self.size, np.int32)
-        numbers[old_numbers] = np.arange(len(old_numbers))
-        for entries in axes:
-            chains.renumber(entries, numbers)
+        axes, numbers, size = chains.between(self.axes, touched)
         source = target = outer._replace(vertices=aligned(outer.vertices.shape, np.int32))
-        _renumber(outer.vertices.reshape(-1), numbers, source.vertices.reshape(-1))
+        renumber(outer.vertices.ravel(), numbers, source.vertices.ravel(), 0, outer.vertices.size)
         if self.target is not self.source:
             target = source._replace(scales=take_pixels(self.target.scales, pixels))
-        within = self._replace(source=source, axes=axes, target=target, size=len(old_numbers))
+        within = self._replace(source=source, axes=axes, target=target, size=size)
         return within, self._replace(source=outer)
 
 
@@ -68,22 +60,17 @@ def _take_simplices(terminal: Terminal, pixels: Integers, touched: Bytes) -> Ter
 @kernel
 def _gather(old: Terminal, pixels: Integers, new: Terminal, touched: Bytes) -> None:
     """Copy some pixels' entries of (blocks, corners, BLOCK) tables, and mark their vertices."""
+    each = old.vertices[0].size
     for place in range(len(pixels)):
         if place % (BLOCK // 2) == 0:
-            later = pixels[min(place + 4 * BLOCK, len(pixels) - 1)] // BLOCK
-            for corner in range(old.vertices.shape[1]):
-                v.prefetch(old.vertices[later], corner * BLOCK)
-                v.prefetch(old.weights[later], corner * BLOCK)
-        block, lane = divmod(np.uintp(pixels[place]), np.uintp(BLOCK))
-        new_block, new_lane = divmod(np.uintp(place), np.uintp(BLOCK))
-        for corner in range(old.vertices.shape[1]):
-            vertex = old.vertices[block, corner, lane]
-            new.vertices[new_block, corner, new_lane] = vertex
-            new.weights[new_block, corner, new_lane] = old.weights[block, corner, lane]
-            touched[np.uintp(vertex)] = 1
-
-
-@kernel
-def _renumber(vertices: Integers, numbers: Integers, out: Integers) -> None:
-    for entry in range(len(vertices)):
-        out[entry] = numbers[np.uintp(vertices[entry])]
+            later = pixels[min(place + 4 * BLOCK, len(pixels) - 1)] // BLOCK * each
+            for entry in range(later, later + each, BLOCK):
+                v.prefetch(old.vertices, entry)
+                v.prefetch(old.weights, entry)
+        source = pixels[place] // BLOCK * each + pixels[place] % BLOCK
+        target = place // BLOCK * each + place % BLOCK
+        for corner in range(0, each, BLOCK):
+            vertex = v.load(old.vertices, source + corner, 1)
+            v.store(new.vertices, target + corner, vertex)
+            v.store(new.weights, target + corner, v.load(old.weights, source + corner, 1))
+            touched[np.uint32(vertex[0]) // ROW] = 1

@@ -1,4 +1,4 @@
-"""Splatting a chunk of labels from pixels to lattice vertices, and slicing it back."""
+"""Splatting a chunk of labels onto lattice vertices, blurring it there, and slicing it back."""
 
 from collections.abc import Sequence
 from typing import TypeAlias
@@ -8,34 +8,35 @@ import numpy as np
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import inline, kernel
 from spcrf._shared.typing import Floats, Integers
+from spcrf.engine import chains
 from spcrf.engine.chunks import load_block, prefetch_ahead
 from spcrf.engine.layout import BLOCK, Chunk, Plane
 from spcrf.engine.routes import Route
 
 # Several routes make more streams than the CPU follows by itself.
 _TABLE_PREFETCH, _SCALE_PREFETCH = 32 * BLOCK, 8 * BLOCK
-# Neighbouring pixels add to the same vertex, each waiting for the last. Moving on to the next
-# corner after this many gives the CPU other work for the wait.
-_GROUP = 4
+_GROUP = 4  # These many pixels share each read of the tables.
+# Those of a flat image's positions, and with its colours. Loops of a known length are unrolled.
+_FEW_CORNERS, _MORE_CORNERS = 3, 6
 
-_ADDRESSES = ("vertices", "weights", "scales", "values")
-_RECORD = np.dtype(
-    [*((name, np.intp) for name in (*_ADDRESSES, "corners")), ("gain", np.float32)], align=True
-)
-Records: TypeAlias = np.ndarray  # (routes,) of `_RECORD`
+_ADDRESSES = ("vertices", "weights", "scales", "values", "axes")
+_SIZES = ("corners", "size", "axis_bytes", "axis_length")
+_RECORD = np.dtype([*((name, np.intp) for name in _ADDRESSES + _SIZES), ("gains", "f", 8)], True)
+_Tables: TypeAlias = tuple[v.Pointer, v.Pointer]  # A block's (corners, BLOCK) vertices and weights.
+Records: TypeAlias = np.ndarray  # (routes, 2) of `_RECORD`: the source, and the target
 
 
-def as_records(routes: Sequence[tuple[Route, Floats]]) -> tuple[Records, Records]:
-    """Describe the sources and the targets of routes, each with the memory for its vertices.
+def as_records(routes: Sequence[Route], memory: Floats) -> Records:
+    """Describe routes whose vertices follow each other in (vertices, lanes) memory.
 
     Records hold addresses, so that one compilation serves any number of them. The caller must
     keep the arrays alive.
     """
-    sources, targets = np.empty(len(routes), _RECORD), np.empty(len(routes), _RECORD)
-    for place, (route, values) in enumerate(routes):
-        _describe(*route.source, values, route.gain, sources, place)
-        _describe(*route.target, values, route.gain, targets, place)
-    return sources, targets
+    records, first = np.empty((len(routes), 2), _RECORD), 0
+    for place, (source, axes, target, size, gain, _) in enumerate(routes):
+        _describe(*source, *target, axes, memory[first : first + size], gain, records, place)
+        first += size
+    return records
 
 
 @kernel
@@ -43,64 +44,151 @@ def _describe(
     vertices: Integers,
     weights: Floats,
     scales: Plane,
+    target_vertices: Integers,
+    target_weights: Floats,
+    target_scales: Plane,
+    axes: chains.Axes,
     values: Floats,
     gain: float,
     records: Records,
     place: int,
 ) -> None:
-    """Fill one record. In Python, each address would build an object first."""
-    record = records[place]
-    record.vertices, record.weights = vertices.ctypes.data, weights.ctypes.data
-    record.scales, record.values = scales.ctypes.data, values.ctypes.data
-    record.corners, record.gain = vertices.shape[1], gain
+    """Fill one route's records. In Python, each address would build an object first."""
+    ends = (vertices, weights, scales), (target_vertices, target_weights, target_scales)
+    for end in range(2):
+        record, tables = records[place, end], ends[end]
+        record.vertices, record.weights = tables[0].ctypes.data, tables[1].ctypes.data
+        record.scales, record.values = tables[2].ctypes.data, values.ctypes.data
+        record.corners, record.size = len(axes), len(values)
+        # Given a single gain, LLVM would undo the tiling that `fan_out` needs.
+        v.store(record.gains, 0, v.broadcast(np.float32(gain if end else 1), 8))
+        record.axes, record.axis_bytes = axes.ctypes.data, axes.strides[0]
+        record.axis_length = axes.shape[1]
 
 
 @kernel
-def splat(width: v.Width, records: Records, chunk: Chunk) -> None:
-    """Add a chunk to the vertices of every record."""
+def spread(width: v.Width, records: Records, chunk: Chunk) -> None:
+    """Splat a chunk onto the vertices of every route, and blur it."""
     lanes = v.constant(width)
+    for route in range(len(records)):
+        values = v.pointer(records[route, 0].values, np.float32)
+        for at in range(records[route, 0].size * lanes):
+            values[at] = 0
     for first in range(0, len(chunk), BLOCK):
         prefetch_ahead(chunk, first, lanes)
-        for record in records:
-            vertices, weights, scales, values, entries = _open(record, first)
-            for pixel in range(0, BLOCK, _GROUP):
-                group = v.load_matrix(chunk, (first + pixel) * lanes, _GROUP, lanes)
-                group *= v.repeat(v.load(scales, first + pixel, _GROUP), lanes)
-                for entry in entries:
-                    shares = v.repeat(v.load(weights, entry + pixel, _GROUP), lanes)
-                    v.add_to_rows(values, lanes, vertices, entry + pixel, shares * group)
+        for route in range(len(records)):
+            source = records[route, 0]
+            if source.corners == _FEW_CORNERS:
+                _splat(lanes, _FEW_CORNERS, source, chunk, first)
+            elif source.corners == _MORE_CORNERS:
+                _splat(lanes, _MORE_CORNERS, source, chunk, first)
+            else:
+                _splat(lanes, source.corners, source, chunk, first)
+    for route in range(len(records)):
+        source = records[route, 0]
+        for axis in range(source.corners):
+            entries = v.pointer(source.axes + axis * source.axis_bytes, np.uint32)
+            count = entries[source.axis_length - 1]
+            chains.blur(lanes, entries, count, v.pointer(source.values, np.float32))
+
+
+@inline
+def _splat(lanes: int, corners: int, source: np.record, chunk: Chunk, first: int) -> None:
+    tables, values = _open(source, corners, first)
+    for pixel in range(0, BLOCK, _GROUP):
+        own = _group(chunk, first + pixel, lanes)
+        scales = _scales(source, first + pixel, lanes)
+        for corner in range(corners):
+            rows, shares = _corner(tables, corner * BLOCK + pixel, scales, lanes)
+            for n in range(_GROUP):
+                total = v.multiply_add(own[n], shares[n], _row(values + rows[n], lanes))
+                v.store(v.pointer(values + rows[n], np.float32), 0, total)
 
 
 @kernel
 def slice_onto(
     width: v.Width, records: Records, base: Chunk, out: Chunk, start: int, stop: int
 ) -> None:
-    """For some blocks, write the sum of every record's vertices and of `base`, if it has pixels."""
+    """For some blocks, add each route's vertices in turn to `base`, or to zero if it is empty."""
     lanes = v.constant(width)
     for first in range(start * BLOCK, stop * BLOCK, BLOCK):
-        block = v.repeat(v.broadcast(np.float32(0), BLOCK), lanes)
-        for record in records:
-            vertices, weights, scales, values, entries = _open(record, first)
-            gains = v.load(scales, first, BLOCK) * record.gain
-            for entry in entries:
-                shares = v.repeat(v.load(weights, entry, BLOCK) * gains, lanes)
-                rows = v.load_rows(values, lanes, vertices, entry, BLOCK)
-                block = v.multiply_add(shares, rows, block)
-        if len(base):
-            prefetch_ahead(base, first, lanes)
-            block += load_block(base, first, lanes)
+        so_far = base if len(base) else out
+        prefetch_ahead(so_far, first, lanes)
         prefetch_ahead(out, first, lanes)
-        v.store(out, first * lanes, block)
+        if not len(base):
+            v.store(out, first * lanes, v.repeat(v.broadcast(np.float32(0), BLOCK), lanes))
+        elif not len(records):
+            v.store(out, first * lanes, load_block(base, first, lanes))
+        for route in range(len(records)):
+            target = records[route, 1]
+            if target.corners == _FEW_CORNERS:
+                _slice(lanes, _FEW_CORNERS, target, so_far, out, first)
+            elif target.corners == _MORE_CORNERS:
+                _slice(lanes, _MORE_CORNERS, target, so_far, out, first)
+            else:
+                _slice(lanes, target.corners, target, so_far, out, first)
+            so_far = out
 
 
 @inline
-def _open(record: np.record, first: int) -> tuple[v.Pointer | range, ...]:
-    """Return a record's memory, and where each corner of a block starts in its tables."""
-    vertices, weights = v.pointer(record.vertices, np.int32), v.pointer(record.weights, np.float32)
-    scales, values = v.pointer(record.scales, np.float32), v.pointer(record.values, np.float32)
-    entries = range(first * record.corners, (first + BLOCK) * record.corners, BLOCK)
-    v.prefetch(scales, first + _SCALE_PREFETCH)
-    for entry in entries:
-        v.prefetch(vertices, entry + _TABLE_PREFETCH)
-        v.prefetch(weights, entry + _TABLE_PREFETCH)
-    return vertices, weights, scales, values, entries
+def _slice(
+    lanes: int, corners: int, target: np.record, base: Chunk, out: Chunk, first: int
+) -> None:
+    tables, values = _open(target, corners, first)
+    for pixel in range(0, BLOCK, _GROUP):
+        totals = _group(base, first + pixel, lanes)
+        scales = _scales(target, first + pixel, lanes)
+        for corner in range(corners):
+            rows, shares = _corner(tables, corner * BLOCK + pixel, scales, lanes)
+            totals = (
+                v.multiply_add(_row(values + rows[0], lanes), shares[0], totals[0]),
+                v.multiply_add(_row(values + rows[1], lanes), shares[1], totals[1]),
+                v.multiply_add(_row(values + rows[2], lanes), shares[2], totals[2]),
+                v.multiply_add(_row(values + rows[3], lanes), shares[3], totals[3]),
+            )
+        for n in range(_GROUP):
+            v.store(out, (first + pixel + n) * lanes, totals[n])
+
+
+@inline
+def _open(record: np.record, corners: int, first: int) -> tuple[_Tables, int]:
+    """Return the tables of a block, and the address of the route's vertices."""
+    vertices = v.pointer(record.vertices + 4 * first * corners, np.uint32)
+    weights = v.pointer(record.weights + 4 * first * corners, np.float32)
+    v.prefetch(v.pointer(record.scales, np.float32), first + _SCALE_PREFETCH)
+    for corner in range(corners):
+        v.prefetch(vertices, corner * BLOCK + _TABLE_PREFETCH)
+        v.prefetch(weights, corner * BLOCK + _TABLE_PREFETCH)
+    return (vertices, weights), record.values
+
+
+@inline
+def _row(address: int, lanes: int) -> v.Vec:
+    return v.load(v.pointer(address, np.float32), 0, lanes)
+
+
+@inline
+def _group(chunk: Chunk, pixel: int, lanes: int) -> tuple[v.Vec, ...]:
+    return (
+        v.load(chunk, pixel * lanes, lanes),
+        v.load(chunk, (pixel + 1) * lanes, lanes),
+        v.load(chunk, (pixel + 2) * lanes, lanes),
+        v.load(chunk, (pixel + 3) * lanes, lanes),
+    )
+
+
+@inline
+def _scales(record: np.record, pixel: int, lanes: int) -> v.Vec:
+    scales = v.load(v.pointer(record.scales, np.float32), pixel, _GROUP)
+    return v.tile(scales, lanes) * v.tile(v.load(record.gains, 0, lanes), _GROUP)
+
+
+@inline
+def _corner(
+    tables: _Tables, entry: int, scales: v.Vec, lanes: int
+) -> tuple[tuple[int, ...], tuple[v.Vec, ...]]:
+    """Return the byte offsets of a group's vertices at one corner, and its shares of them."""
+    vertices, weights = tables
+    a, b, c, d = vertices[entry], vertices[entry + 1], vertices[entry + 2], vertices[entry + 3]
+    shares = v.fan_out(v.tile(v.load(weights, entry, _GROUP), lanes) * scales, lanes)
+    return (a * lanes, b * lanes, c * lanes, d * lanes), shares

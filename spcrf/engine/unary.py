@@ -13,7 +13,7 @@ from spcrf._compile import vectors as v
 from spcrf._compile.jit import inline, kernel
 from spcrf._shared.arrays import Extent
 from spcrf._shared.limits import PROBABILITY_FLOOR
-from spcrf._shared.threads import cached_property
+from spcrf._shared.threads import cached_property, in_parts, runs, side_by_side
 from spcrf._shared.typing import Bools, Floats, Integers, Sliceable
 from spcrf.engine import chunks
 from spcrf.engine.chunks import rows_to_block
@@ -73,9 +73,14 @@ class Unary:
     @cached_property
     def best_odds(self) -> Floats:
         """For each label, its highest probability anywhere relative to that pixel's best label."""
-        best = np.full((self.classes, BLOCK), -np.inf, np.float32)
-        _best_odds(self._source(), plane(self.shape[-1]), best)
-        return best.max(axis=1) if self._floor > 0 else np.exp(best.max(axis=1))
+
+        def in_rows(rows: slice) -> Floats:
+            best = np.full((self.classes, BLOCK), -np.inf, np.float32)
+            _best_odds(self._source(rows), plane(self.shape[-1]), best)
+            return best
+
+        best = np.max(side_by_side(in_rows, runs(len(self._row_taps[0]), self.shape[-1])), (0, 2))
+        return best if self._floor > 0 else np.exp(best)
 
     def logits(self, kept: Bools) -> tuple[Chunks, Plane]:
         """Return chunks of logits for the labels in a (C,) mask, and a plane for all the others.
@@ -103,14 +108,20 @@ class Unary:
         """Split a plane among the labels not kept, as the scores do, into (C, pixels) `out`."""
         _share_out(self._source(), kept, rest, out)
 
-    def _source(self) -> _Source:
-        return self._rows, *self._row_taps, self._floor, planes(self.classes, self.shape[-1])
+    def _source(self, rows: slice = slice(None)) -> _Source:
+        sources, shares = self._row_taps
+        blended = planes(self.classes, self.shape[-1])
+        return self._rows, sources[rows], shares[rows], self._floor, blended
 
     def detach(self) -> None:
         """Stop viewing the caller's scores."""
         if self._is_view:
             rows = aligned(self._rows.shape)
-            rows[:] = self._rows
+
+            def copy(start: int, stop: int) -> None:
+                rows[start:stop] = self._rows[start:stop]
+
+            in_parts(copy, len(rows), rows[0].size // 4)
             self._rows, self._is_view = _read_only(rows), False
 
 

@@ -1,29 +1,26 @@
-"""Numbering the lattice vertices that a set of points touches, and linking neighbours.
+"""Numbering the lattice vertices that a set of points touches, and linking neighbours."""
 
-The hash table's entries are single integers: a key's high bits choose the bucket, and the entry
-holds its other bits followed by the vertex's number. A bucket is one cache line, searched with one
-vector comparison. It nearly always ends the search, which then has no branch to mispredict.
-"""
+from functools import partial
 
 import numpy as np
 
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import inline, kernel
-from spcrf._shared.threads import in_parts
-from spcrf._shared.typing import Bools, Floats, Integers
-from spcrf.engine import chains, simplices
+from spcrf._shared.threads import in_parts, runs, side_by_side
+from spcrf._shared.typing import Floats, Integers
+from spcrf.engine import chains, keys, simplices
+from spcrf.engine.keys import KeyTable
 from spcrf.engine.layout import BLOCK, Planes, whole_blocks
-from spcrf.engine.memory import aligned, streamed
+from spcrf.engine.memory import streamed
 
-_BUCKET = 8
-_LOOKAHEAD = 24
+ROW = 4  # The bytes of a vertex that has one lane.
+
+_STRIP = 8  # blocks, whose corners are numbered together
 _MASK_BITS = 64
-_BLOCK_STARTS = sum(1 << bit for bit in range(0, _MASK_BITS, BLOCK))
-_STRIP = _MASK_BITS // BLOCK  # So many blocks of corners fill whole masks.
-_CACHED_VERTICES = 1 << 15  # With fewer, the buckets in use stay in the cache without help.
+_MOST_RECENT = 1 << 15  # Enough for a few rows of an image, and few enough to stay in the cache.
 
 
-def embed(features: Planes, points: int) -> tuple[Integers, Floats, list[chains.Axis], int]:
+def embed(features: Planes, points: int) -> tuple[Integers, Floats, chains.Axes, int]:
     """Place points, given as feature planes, on the lattice.
 
     Vertices are numbered from 1; number 0 stands for none.
@@ -31,61 +28,40 @@ def embed(features: Planes, points: int) -> tuple[Integers, Floats, list[chains.
     Returns
     -------
     vertices, weights : (blocks, d + 1, BLOCK) int32 and float32
-        The corners of each point's simplex, and its barycentric weights.
-    axes : list of d + 1 arrays
+        The corners of each point's simplex, and its barycentric weights. A corner is `ROW` times
+        its vertex's number, which the CPU can scale to an address with no further instruction.
+    axes : (d + 1, ...) array
         The `chains` along each axis.
     size : int
         The number of vertices, with number 0.
     """
-    corners, blocks = len(features) + 1, whole_blocks(points) // BLOCK
-    steps, scales = simplices.axis_steps(corners), simplices.elevation_scales(corners)
-    vertices = streamed((blocks + _STRIP, corners, BLOCK), np.int32)  # With room to spill.
-    weights = streamed((blocks, corners, BLOCK))
-    corner_keys = aligned((_STRIP, corners, BLOCK), np.int64)
-    room = aligned((3, corners, BLOCK))
-    scratch = room[0], room[1], room[2].view(np.int32), corner_keys
-
-    keys = streamed((vertices.size,), np.int64)  # Only the pages that get used take memory.
-    block, count, expected = 0, 1, points // 8  # A first guess; the vertices found correct it.
-    while block < blocks:
-        slots = 1 << (expected * 3 // 2 + 2 * corner_keys.size).bit_length()
-        table = aligned((slots,), np.int64, zeroed=True)
-        block, count = _embed_blocks(
-            features, scales, steps, table, keys, count, block, vertices, weights, scratch
-        )
-        expected = max(len(table), count * blocks // block)
-
-    return vertices[:blocks], weights, _chains(table, keys[:count], steps), count
+    shape = whole_blocks(points) // BLOCK, len(features) + 1, BLOCK
+    vertices, weights = streamed(shape, np.int32), streamed(shape)
+    parts = runs(len(weights), BLOCK)
+    table, *others = side_by_side(partial(_embed_part, features, vertices, weights), parts)
+    for part, other in zip(parts[1:], others, strict=True):
+        numbered = vertices[part].reshape(-1)
+        in_parts(partial(renumber, numbered, table.merge(other), numbered), len(numbered))
+    axes = chains.room(shape[1], table.count)
+    in_parts(partial(_link_axes, table, axes), len(axes), table.count)
+    return vertices, weights, axes, table.count
 
 
-def _chains(table: Integers, keys: Integers, steps: Integers) -> list[chains.Axis]:
-    """Link each vertex to its neighbours, along every axis."""
-    axes, lengths = chains.room(len(steps), len(keys)), np.empty(len(steps), np.intp)
-
-    def link(start: int, stop: int) -> None:
-        scratch, is_head = streamed((4, len(keys) + 1), np.uint32), np.empty(len(keys), bool)
-        _link(table, keys, steps, scratch, is_head, axes, lengths, start, stop)
-
-    in_parts(link, len(steps), len(keys))
-    return [axes[axis, :length] for axis, length in enumerate(lengths.tolist())]
-
-
-@inline
-def _bucket(table: Integers, key: int) -> int:
-    return (key >> (64 - v.first_bit(len(table)))) & (len(table) - _BUCKET)
-
-
-@inline
-def _find(table: Integers, key: int) -> tuple[np.uintp, int]:
-    """Return the slot where a key is or belongs, and its vertex's number, or 0."""
-    bucket, number_mask = _bucket(table, key), len(table) - 1
+def _embed_part(features: Planes, vertices: Integers, weights: Floats, blocks: slice) -> KeyTable:
+    """Embed some blocks, with vertex numbers of their own."""
+    corners, block, total = len(features) + 1, blocks.start, blocks.stop - blocks.start
+    lattice = simplices.elevation_scales(corners), simplices.axis_steps(corners)
+    geometry = streamed((3, corners, BLOCK))
+    strip = streamed((3, _STRIP * corners * BLOCK), np.int64)
+    table = KeyTable(vertices[block:].size, total * BLOCK // 4 + strip.shape[1])  # A first guess.
     while True:
-        entries = v.load(table, bucket, _BUCKET)
-        candidates = v.bits(((entries & ~number_mask) == key * len(table)) | (entries == 0))
-        if candidates:
-            slot = np.uintp(bucket + v.first_bit(candidates))
-            return slot, table[slot] & number_mask
-        bucket = (bucket + _BUCKET) & number_mask
+        recent = np.zeros(min(len(table.slots) // 4, _MOST_RECENT), np.int64)
+        found = table.slots, table.keys, table.count, recent
+        out = vertices, weights[: blocks.stop], block
+        block, table.count = _embed_blocks(features, *lattice, *found, *out, geometry, strip)
+        if block == blocks.stop:
+            return table
+        table.reserve(table.count * total // (block - blocks.start) + strip.shape[1])
 
 
 @kernel
@@ -93,82 +69,97 @@ def _embed_blocks(
     features: Planes,
     scales: Floats,
     steps: Integers,
-    table: Integers,
-    keys: Integers,
+    slots: Integers,
+    known: Integers,
     count: int,
-    first_block: int,
+    recent: Integers,
     vertices: Integers,
     weights: Floats,
-    scratch: tuple[Floats, Floats, Integers, Integers],
+    first_block: int,
+    geometry: Floats,
+    strip: Integers,
 ) -> tuple[int, int]:
-    """Embed blocks until the table is 3/4 full. Return the next block and the vertex count.
+    """Embed blocks until the table is full. Return the next block and the vertex count.
 
-    `keys` has each vertex's key; `vertices` and `weights` are (blocks, corners, BLOCK).
+    `vertices` and `weights` are (blocks, corners, BLOCK). `geometry` and `strip` are scratch.
     """
-    for number in range(1, count):
-        table[_find(table, keys[number])[0]] = keys[number] * len(table) + number
-
-    position, remainders, ranks, corner_keys = scratch
+    position, remainders, ranks = geometry[0], geometry[1], geometry[2].view(np.int32)
+    each = len(steps) * BLOCK
     for start in range(first_block, len(weights), _STRIP):
-        if 4 * (count + corner_keys.size) > 3 * len(table):
+        if not keys.has_room(slots, count + strip.shape[1]):
             return start, count
-        for place in range(_STRIP):
-            block = min(start + place, len(weights) - 1)  # A repeat adds no vertex.
-            simplices.elevate(features, block * BLOCK, scales, position)
+        blocks = min(_STRIP, len(weights) - start)
+        for place in range(blocks):
+            simplices.elevate(features, (start + place) * BLOCK, scales, position)
             key = simplices.locate(position, steps, remainders, ranks)
-            simplices.walk_corners(key, position, ranks, steps, corner_keys[place], weights[block])
-        count = _number_corners(table, keys, count, corner_keys, vertices[start])
+            corner_keys = strip[0][place * each :]
+            simplices.walk_corners(key, position, ranks, steps, corner_keys, weights[start + place])
+        numbers = v.pointer(vertices[start].ctypes.data, np.int32)
+        count = _number(slots, known, count, recent, strip, blocks * each, numbers)
     return len(weights), count
 
 
 @inline
-def _number_corners(
-    table: Integers, keys: Integers, count: int, corner_keys: Integers, numbers: Integers
+def _number(
+    slots: Integers,
+    known: Integers,
+    count: int,
+    recent: Integers,
+    strip: Integers,
+    corners: int,
+    numbers: v.Pointer,
 ) -> int:
-    """Write the vertex of each of a strip's corners, adding new ones. Return the vertex count."""
-    if count > _CACHED_VERTICES:
-        for index in range(corner_keys.size):
-            v.prefetch(table, _bucket(table, corner_keys.flat[index]))
-    # Neighbouring points often share a corner, so look each run up once. Its number spills over
-    # the later entries, and later runs overwrite it. Each loop's end costs a mispredicted branch.
-    for first in range(0, corner_keys.size, _MASK_BITS):
-        own = v.load(corner_keys, first, _MASK_BITS)
-        run_starts = v.bits(own != v.shift_in(0, own)) | _BLOCK_STARTS
-        while run_starts:
-            index = first + v.first_bit(run_starts)
-            run_starts &= run_starts - 1
-            key = corner_keys.flat[index]
-            slot, number = _find(table, key)
-            if not number:
-                number, count = count, count + 1
-                table[slot], keys[number] = key * len(table) + number, key
-            v.store(numbers, index, v.broadcast(np.int32(number), BLOCK))
+    """Write the vertex of each key in a strip's first row, adding new ones. Return their count.
+
+    Most corners were met a moment or a row ago. `recent` holds their entries of the table, at a
+    place that a few bits of the key give, so that only the others need a search.
+    """
+    wanted, seen, places = strip[0], strip[1], strip[2]
+    shift = np.uint64(64 - v.first_bit(len(recent)))
+    for corner in range(corners):
+        seen[corner] = recent[np.uint64(wanted[corner]) >> shift]
+
+    missed = np.uintp(0)
+    for run in range(0, corners, _MASK_BITS):
+        misses = 0
+        for first in range(run, min(run + _MASK_BITS, corners), BLOCK):
+            guess = keys.numbers_in(slots, v.load(seen, first, BLOCK), v.load(wanted, first, BLOCK))
+            v.store(numbers, first, guess * ROW)
+            misses |= v.bits(guess == 0) << (first - run)
+        while misses:
+            place = np.uintp(run + v.first_bit(misses))
+            wanted[missed], places[missed] = wanted[place], place
+            misses, missed = misses & (misses - 1), missed + np.uintp(1)
+    count = keys.enter(slots, known, count, wanted[:missed], seen)
+    for miss in range(missed):
+        numbers[places[miss]] = ROW * seen[miss]
+        recent[np.uint64(wanted[miss]) >> shift] = keys.entry(slots, wanted[miss], seen[miss])
     return count
 
 
 @kernel
+def renumber(vertices: Integers, numbers: Integers, out: Integers, start: int, stop: int) -> None:
+    """Give a run of (entries,) corners the new numbers of their vertices."""
+    for entry in range(np.uintp(start), np.uintp(stop)):
+        out[entry] = ROW * numbers[np.uint32(vertices[entry]) // ROW]
+
+
+def _link_axes(table: KeyTable, axes: chains.Axes, start: int, stop: int) -> None:
+    steps = simplices.axis_steps(len(axes))[start:stop]
+    scratch = streamed((3, table.count), np.uint32)
+    _link(table.slots, table.keys[: table.count], steps, scratch, axes[start:stop])
+
+
+@kernel
 def _link(
-    table: Integers,
-    keys: Integers,
-    steps: Integers,
-    scratch: Integers,
-    is_head: Bools,
-    axes: Integers,
-    lengths: Integers,
-    start: int,
-    stop: int,
+    slots: Integers, known: Integers, steps: Integers, scratch: Integers, axes: chains.Axes
 ) -> None:
-    """Write the chains of some axes to their rows of `axes`, and how long each row is."""
-    ahead = scratch[3, :-1]
-    for axis in range(start, stop):
-        _find_neighbours(table, keys, steps[axis], ahead)
-        lengths[axis] = chains.follow(ahead, is_head, scratch, axes[axis])
-
-
-@inline
-def _find_neighbours(table: Integers, keys: Integers, step: int, ahead: Integers) -> None:
-    """Write the number of the vertex one step ahead of each of (vertices,) keys, or 0."""
-    ahead[0] = 0
-    for number in range(1, len(keys)):
-        v.prefetch(table, _bucket(table, keys[min(number + _LOOKAHEAD, len(keys) - 1)] + step))
-        ahead[number] = _find(table, keys[number] + step)[1]
+    """Write the chains along each axis, given what a step along it adds to a key."""
+    ahead, heads, is_head = scratch[0], scratch[1], scratch[2].view(np.uint8)
+    for axis in range(len(axes)):  # All the searches come first, while the table is in the cache.
+        keys.find_shifted(slots, known, steps[axis], axes[axis])
+    for axis in range(len(axes)):
+        for vertex in range(len(ahead)):
+            ahead[vertex] = axes[axis, vertex]
+        ahead[0] = 0
+        chains.follow(ahead, heads, is_head, axes[axis])

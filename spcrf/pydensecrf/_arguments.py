@@ -7,6 +7,7 @@ from spcrf._shared.arrays import as_array
 from spcrf._shared.checks import as_number
 from spcrf._shared.errors import InputError
 from spcrf._shared.typing import Floats
+from spcrf.engine.memory import streamed
 from spcrf.pydensecrf._energies import negate
 
 # Positions and colours, divided by a width, must stay finite in float32.
@@ -72,7 +73,7 @@ def finite(array: np.ndarray, name: str) -> Floats:
 
 def logits(energy: np.ndarray) -> Floats:
     """Return minus the (M, N) energy, in an array of its own. An infinite energy bars a label."""
-    negated, is_possible = np.empty(energy.shape, np.float32), np.zeros(energy.shape[1], bool)
+    negated, is_possible = streamed(energy.shape), np.zeros(energy.shape[1], bool)
     undefined_values = negate(np.ascontiguousarray(energy, np.float32), negated, is_possible)
     if undefined_values or not is_possible.all():
         undefined = ~np.isfinite(negated.max(axis=0))

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from spcrf._shared.arrays import as_array, slabs
 from spcrf._shared.errors import InputError
 from spcrf._shared.typing import Floats, ImageLike
+from spcrf.engine.memory import streamed
 from spcrf.pydensecrf._energies import minus_log
 
 __all__ = [
@@ -48,7 +49,7 @@ def unary_from_softmax(
     if sm.ndim == 0 or len(sm) == 0:
         raise InputError(f"sm must have its classes on the first axis, but has shape {sm.shape}")
     probabilities = sm.reshape(len(sm), -1)
-    energy = np.empty(probabilities.shape, np.float32)
+    energy = streamed(probabilities.shape)
     for labels in slabs(*energy.shape):
         part = probabilities[labels].astype(np.promote_types(sm.dtype, np.float32), copy=False)
         if scale is not None:

@@ -6,7 +6,7 @@ import math
 import numpy as np
 
 from spcrf._shared.errors import InputError, OpenQuestion
-from spcrf._shared.nodata import is_nodata
+from spcrf._shared.nodata import is_nodata, is_ordinary
 from spcrf._shared.typing import Floats
 from spcrf.scores.axes import ClassesFirst
 from spcrf.scores.options import Decision
@@ -202,6 +202,8 @@ def _total(values: Floats) -> int | None:
 
 def _fills(values: Floats, scale: float) -> bool:
     """Tell whether values lie in 0..scale, but for what resizing does beside an edge."""
+    if np.count_nonzero(values < -2 * _OVERSHOOT * scale) > _STRAY_SHARE * values.size:
+        return False  # Most logits end here.
     excess = np.abs(values / scale - 0.5) - 0.5
     dips = np.mean(values < -max(_SLACK / 10 * scale, _DEEPEST_DIP * values.max()))
     strays = max(dips, np.mean(excess > _OVERSHOOT))
@@ -215,12 +217,12 @@ def _holds(values: Floats, scale: float) -> bool:
 
 
 def _are_whole(values: np.ndarray) -> bool:
-    return bool((values == np.rint(values)).all())
+    return bool(not (values.flat[:1] % 1).any() and (values == np.rint(values)).all())
 
 
 def _usable(values: np.ndarray) -> Floats:
     values = values.reshape(len(values), -1)
-    if values.dtype.kind not in "bu":
+    if values.dtype.kind not in "bu" and not is_ordinary(values):
         is_usable = np.isfinite(values).all(axis=0) & ~is_nodata(values).all(axis=0)
         values = values.compress(is_usable, axis=1)  # Unlike an index, it keeps rows together.
     return values.astype(np.float32)

@@ -1,7 +1,10 @@
+import numba
 import numpy as np
 import pytest
 
+from spcrf._shared.threads import using
 from spcrf.engine import Lattice, Normalization, chains, chunks
+from spcrf.engine.keys import KeyTable
 from tests.engine import reference
 
 
@@ -45,6 +48,29 @@ def test_the_vertex_table_grows(rng):
     )
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_keys_are_numbered_as_they_first_come(seed):
+    rng = np.random.default_rng(seed)
+    pool = np.append(rng.integers(-(2**63), 2**63, 3000), 0)
+    table, expected = KeyTable(len(pool), 1), {}
+    for count in 5, 400, 2500, 3001:
+        other = KeyTable(count, 1)
+        other.keys[1:], other.count = rng.permutation(pool)[:count], count + 1
+        numbers = [expected.setdefault(key, len(expected) + 1) for key in other.keys[1:].tolist()]
+        assert table.merge(other).tolist() == [0, *numbers]
+    assert table.keys[1 : table.count].tolist() == list(expected)
+
+
+@pytest.mark.parametrize(("threads", "spread"), [(2, 3), (3, 300), (5, 30)])
+def test_a_lattice_built_in_parts_is_the_same(rng, threads, spread):
+    features = rng.random((3, 170_003), np.float32) * spread
+    values, valid = rng.random((2, 170_003)), rng.random(170_003) < 0.9
+    with using(threads):
+        filtered = Lattice(features, valid).filter(values, Normalization.SYMMETRIC)
+    alone = Lattice(features, valid).filter(values, Normalization.SYMMETRIC)
+    np.testing.assert_array_equal(filtered, alone)
+
+
 def test_coordinates_past_16_bits_do_not_wrap_around():
     period = 65536 / np.sqrt(4 / 3)
     features = np.array([[0, 0, period, period]], np.float32)
@@ -74,6 +100,12 @@ def test_image_features_are_column_row_then_bands(rng):
     )
 
 
+@numba.njit
+def _blur_along(ahead, scratch, entries, values):
+    chains.follow(ahead, scratch[0], scratch[1], entries)
+    chains.blur(4, entries, entries[-1], values)
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_a_blur_along_chains_adds_half_of_each_neighbour(seed):
     rng = np.random.default_rng(seed)
@@ -84,11 +116,9 @@ def test_a_blur_along_chains_adds_half_of_each_neighbour(seed):
     ahead[pairs[0]] = pairs[1]
     matrix[pairs] = matrix[pairs[::-1]] = 0.5
 
-    entries, scratch = chains.room(1, size)[0], np.empty((3, size + 1), np.uint32)
-    entries = entries[: chains.follow(ahead, np.empty(size, bool), scratch, entries)]
     values = rng.random((size, 4), np.float32)
     expected = matrix @ values
-    chains.blur(chunks.width(values), entries, values)
+    _blur_along(ahead, np.empty((2, size), np.uint32), chains.room(1, size)[0], values)
     np.testing.assert_allclose(values, expected, rtol=1e-6)
 
 

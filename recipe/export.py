@@ -3,8 +3,8 @@
 import onnx
 import torch
 
-from spcrf.judge.judging import SIDE_MULTIPLE
 from spcrf.judge.network import Network
+from spcrf.judge.patches import SIDE_MULTIPLE
 from spcrf.judge.runtime import GRAPH, INPUTS
 
 

@@ -64,7 +64,7 @@ class Colors:
         if self.valid is not None and not self.valid.any():
             return 0
         # NumPy is slow to reduce along a short last axis.
-        bands = _sample(self.values, slice(None), self.valid).T.astype(np.float32, order="C")
+        bands = _sample(self.values, slice(None), self.valid, dtype=np.uint8).T.astype("f", "C")
         bands -= bands.mean(axis=0)
         return round(math.sqrt(bands.var(axis=1).mean()))
 
@@ -252,13 +252,20 @@ def _stretch(spans: np.ndarray, is_noise: np.ndarray) -> np.ndarray:
     return gains
 
 
-def _sample(pixels: np.ndarray, chosen: Bands, valid: Bools | None, offset: int = 0) -> np.ndarray:
+def _sample(
+    pixels: np.ndarray,
+    chosen: Bands,
+    valid: Bools | None,
+    offset: int = 0,
+    dtype: type = np.float64,
+) -> np.ndarray:
     """Return (n, B) evenly spread valid pixels. A nodata frame does not change which they are."""
     total = math.prod(pixels.shape[:-1]) if valid is None else int(np.count_nonzero(valid))
-    step, seen, pieces = (total * pixels.shape[-1] // SAMPLE_VALUES) | 1, 0, []
+    step, seen = (total * pixels.shape[-1] // SAMPLE_VALUES) | 1, 0
+    pieces: list[np.ndarray] = []
     for piece in _valid_pixels(pixels, chosen, valid):
         start = offset - seen if seen < offset else (offset - seen) % step
-        pieces.append(piece[start::step].astype(np.float64))
+        pieces.append(piece[start::step].astype(dtype))
         seen += len(piece)
     return np.concatenate(pieces)
 

@@ -19,14 +19,21 @@ _LOOKAHEAD = 24
 class KeyTable:
     """`keys[:count]` has the key of each number, and `slots` leads back to the numbers."""
 
-    def __init__(self, most: int, expected: int) -> None:
-        self.keys = streamed((most + 1,), np.int64)  # Only the pages that get used take memory.
-        self.slots, self.keys[0], self.count = _empty_slots(expected), 0, 1
+    def __init__(self, expected: int) -> None:
+        self._allocate(expected)
+        self.count = 1
+
+    def _allocate(self, expected: int) -> None:
+        self.slots = streamed((_BUCKET << (expected * 3 // 2 // _BUCKET).bit_length(),), np.int64)
+        self.slots.fill(0)
+        self.keys = streamed((len(self.slots) * 3 // 4,), np.int64)
+        self.keys[0] = 0
 
     def reserve(self, expected: int) -> None:
-        """Make room for so many keys in all."""
-        if not has_room(self.slots, expected):
-            known, self.slots = self.keys[1 : self.count], _empty_slots(expected)
+        """Make room for so many numbers in all."""
+        if expected > len(self.keys):
+            known = self.keys[1 : self.count]
+            self._allocate(expected)
             _enter(self.slots, self.keys, 1, known, streamed(known.shape, np.int32))
 
     def merge(self, other: "KeyTable") -> Integers:
@@ -35,17 +42,6 @@ class KeyTable:
         numbers, keys = np.zeros(other.count, np.int32), other.keys[1 : other.count]
         self.count = _enter(self.slots, self.keys, self.count, keys, numbers[1:])
         return numbers
-
-
-def _empty_slots(keys: int) -> Integers:
-    slots = streamed((_BUCKET << (keys * 3 // 2 // _BUCKET).bit_length(),), np.int64)
-    slots.fill(0)
-    return slots
-
-
-@inline
-def has_room(slots: Integers, keys: int) -> bool:
-    return 4 * keys <= 3 * len(slots)
 
 
 @inline

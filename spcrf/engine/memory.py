@@ -37,6 +37,11 @@ def streamed(shape: tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarra
     return np.empty(shape, dtype) if is_small else aligned(shape, dtype)
 
 
+def release_spare() -> None:
+    """Give the idle blocks back, before long work that allocates in other ways."""
+    _Loan.spare.clear()
+
+
 class _Loan:
     """Owns a block for as long as any array views it."""
 

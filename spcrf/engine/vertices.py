@@ -53,7 +53,7 @@ def _embed_part(features: Planes, vertices: Integers, weights: Floats, blocks: s
     lattice = simplices.elevation_scales(corners), simplices.axis_steps(corners)
     geometry = streamed((3, corners, BLOCK))
     strip = streamed((3, _STRIP * corners * BLOCK), np.int64)
-    table = KeyTable(vertices[block:].size, total * BLOCK // 4 + strip.shape[1])  # A first guess.
+    table = KeyTable(total * BLOCK // 4 + strip.shape[1] + 1)  # A first guess.
     while True:
         recent = np.zeros(min(len(table.slots) // 4, _MOST_RECENT), np.int64)
         found = table.slots, table.keys, table.count, recent
@@ -86,7 +86,7 @@ def _embed_blocks(
     position, remainders, ranks = geometry[0], geometry[1], geometry[2].view(np.int32)
     each = len(steps) * BLOCK
     for start in range(first_block, len(weights), _STRIP):
-        if not keys.has_room(slots, count + strip.shape[1]):
+        if count + strip.shape[1] > len(known):
             return start, count
         blocks = min(_STRIP, len(weights) - start)
         for place in range(blocks):

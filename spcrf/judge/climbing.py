@@ -20,7 +20,7 @@ from spcrf.refining.tiling import Tile, plan_tiles, tile_pixels
 from spcrf.scores import Scores
 
 _NEAR = 3  # In pixels of the smaller size.
-_CONTEXT = 21
+_TILE_PIXELS, _CONTEXT = 550_000, 21
 _LEAD = 2.5  # Of an enlarged verdict: a little less than a hard mask's, so that its edges can move.
 
 
@@ -64,15 +64,18 @@ def climb(
         if (is_open := near_moves[rows].take(columns, axis=1)).any():
             enlarged, picture = enlarge(below.ranking, shape, tile.window), as_picture(part.values)
             asked = questions(picture if sources is None else picture[:, *sources], enlarged, None)
-            ranking = judge(forward_with(judging.weights, device), asked, enlarged, is_open)
             # The network mends the last pixel of an edge. It has no say farther in.
-            ranking.paste(enlarged.ranking, where=~_near_an_edge(enlarged.ranking))
+            has_say = is_open & _near_an_edge(enlarged.ranking)
+            ranking = judge(forward_with(judging.weights, device), asked, enlarged, has_say)
+            ranking.paste(enlarged.ranking, where=~has_say)
             ranking.paste(given, where=~is_open)
             keep_objects(ranking, given, given.lead >= SURE_LEAD)
         verdict.record(tile, ranking, given)
 
     whole = tuple(slice(0, side) for side in shape)
-    tiles = plan_tiles(whole, tile_pixels(len(shape), len(scores.ids)), [_CONTEXT] * len(shape))
+    tiles = plan_tiles(
+        whole, min(tile_pixels(2, len(scores.ids)), _TILE_PIXELS), [_CONTEXT] * len(shape)
+    )
     in_threads(climb_tile, tiles, threads)
     return verdict
 

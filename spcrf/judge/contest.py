@@ -4,7 +4,6 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy import ndimage
 
 from spcrf import engine
 from spcrf._shared.arrays import Shape, Window
@@ -47,7 +46,9 @@ class Contest:
         return self if gain == 1 else replace(self, logits=self.logits * np.float32(gain))
 
     def smoothed(self, sigma: float) -> "Contest":
-        logits = ndimage.gaussian_filter(self.logits, sigma, axes=range(1, self.logits.ndim))
+        from scipy.ndimage import gaussian_filter  # It takes as long to load as an image to refine.
+
+        logits = gaussian_filter(self.logits, sigma, axes=range(1, self.logits.ndim))
         return _among_contenders(self.planes, logits - logits.max(axis=0))
 
     def filled(self, sources: Integers | None) -> "Contest":
@@ -75,7 +76,9 @@ def nearest_data(valid: Bools | None) -> Integers | None:
     """Return the (axes, *shape) place of each pixel's nearest one with data, if any lacks it."""
     if valid is None or not valid.any():
         return None
-    return ndimage.distance_transform_edt(~valid, return_distances=False, return_indices=True)
+    from scipy.ndimage import distance_transform_edt
+
+    return distance_transform_edt(~valid, return_distances=False, return_indices=True)
 
 
 def _among_contenders(planes: Integers, logits: Floats) -> Contest:

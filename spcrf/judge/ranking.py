@@ -3,7 +3,6 @@
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import expit
 
 from spcrf._compile.jit import kernel
 from spcrf._shared.arrays import Shape, Window
@@ -44,7 +43,7 @@ class Ranking(NamedTuple):
     def probability(self, plane: int | np.integer) -> Floats:
         """Return one plane's share of the probability, which each pixel's two classes divide."""
         # Even the least lead must show after rounding, so that the best class is the most likely.
-        best = expit(np.maximum(self.lead, np.float32(1e-3)))
+        best = 1 / (1 + np.exp(-self.lead.clip(1e-3, 80)))
         return np.where(self.first == plane, best, (self.second == plane) * (1 - best))
 
 

@@ -12,6 +12,7 @@ from spcrf._shared.threads import in_threads
 from spcrf._shared.typing import Bools, Device, Floats, ImageLike, Integers
 from spcrf.backends.backend import Backend
 from spcrf.backends.scene import Scene
+from spcrf.engine.memory import release_spare
 from spcrf.judge import scaling
 from spcrf.judge.clear_edges import onto_clear_edges
 from spcrf.judge.climbing import Verdict, climb
@@ -65,7 +66,7 @@ class JudgedCrf:
         threads: int,
     ) -> None:
         self.judging, self._colors, self._scores = judging, colors, scores
-        self._engine, self._device, self._threads = engine, device, threads
+        self._engine, self._often, self._device, self._threads = engine, often, device, threads
         self._backend = functools.partial(engine, often=often, device=device)
         self._shape, *self._larger_shapes = scaling.pyramid(colors.shape, judging.scale)
         if segments is not None and self._larger_shapes:
@@ -78,6 +79,9 @@ class JudgedCrf:
         verdict = Verdict.blank(self._shape)
         tiles = self._tiles(plan)
         in_threads(lambda tile: self._judge(plan, tile, verdict), tiles, self._threads)
+        if self._larger_shapes and not self._often:  # The climb has a use for the CRF's memory.
+            self.release()
+            release_spare()
         for shape in self._larger_shapes:
             colors = scaling.shrink(self._colors, shape)
             verdict = climb(
@@ -159,7 +163,8 @@ class JudgedCrf:
             keep_objects(ranking, given, heard.sure)
             return ranking
 
-        ranking = judge(forward_with(weights, self._device), heard.questions, heard.contest)
+        forward = forward_with(weights, self._device)
+        ranking = judge(forward, heard.questions, heard.contest, None, not weights.fine_tuned)
         if weights.fine_tuned:
             keep_objects(ranking, given, heard.sure)
             return ranking

@@ -90,7 +90,7 @@ class Problem:
             self._judged.release()
 
     def _judged_by(self, judging: Judging) -> "JudgedCrf":
-        from spcrf.refining.judged import JudgedCrf  # It loads Numba and SciPy.
+        from spcrf.refining.judged import JudgedCrf  # It loads Numba.
 
         if self._judged is None or self._judged.judging != judging:
             inputs = self._colors, self._scores, self._steps, self._segments

@@ -52,11 +52,12 @@ def test_the_vertex_table_grows(rng):
 def test_keys_are_numbered_as_they_first_come(seed):
     rng = np.random.default_rng(seed)
     pool = np.append(rng.integers(-(2**63), 2**63, 3000), 0)
-    table, expected = KeyTable(len(pool), 1), {}
+    table, expected = KeyTable(1), {}
     for count in 5, 400, 2500, 3001:
-        other = KeyTable(count, 1)
-        other.keys[1:], other.count = rng.permutation(pool)[:count], count + 1
-        numbers = [expected.setdefault(key, len(expected) + 1) for key in other.keys[1:].tolist()]
+        other = KeyTable(count + 1)
+        wanted = rng.permutation(pool)[:count]
+        other.keys[1 : count + 1], other.count = wanted, count + 1
+        numbers = [expected.setdefault(key, len(expected) + 1) for key in wanted.tolist()]
         assert table.merge(other).tolist() == [0, *numbers]
     assert table.keys[1 : table.count].tolist() == list(expected)
 

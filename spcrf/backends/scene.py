@@ -44,7 +44,7 @@ class Scene:
         if self.axes is None and self.colors.values.shape[-1] > MOST_BANDS:
             self.axes = self.colors.principal_axes(MOST_BANDS)
 
-    def crop(self, window: Window, origin: Shape) -> "Scene":
+    def crop(self, window: Window, origin: Shape | None) -> "Scene":
         layers = [layer[window] for layer in self.layers]
         return Scene(self.colors.crop(window), self.steps, layers, origin, self.axes)
 

@@ -82,6 +82,13 @@ class Unary:
         best = np.max(side_by_side(in_rows, runs(len(self._row_taps[0]), self.shape[-1])), (0, 2))
         return best if self._floor > 0 else np.exp(best)
 
+    @property
+    def labels(self) -> Integers:
+        """The label with each pixel's best score. The lowest wins a tie."""
+        best = plane(self.pixels).view(np.int32)
+        _best_labels(self._source(), best)
+        return best[: self.pixels].reshape(self.shape)
+
     def logits(self, kept: Bools) -> tuple[Chunks, Plane]:
         """Return chunks of logits for the labels in a (C,) mask, and a plane for all the others.
 
@@ -223,6 +230,20 @@ def _best_odds(source: _Source, tops: Plane, best: Floats) -> None:
                 score = _relative_score(row, label, column, floor, v.load(tops, column, BLOCK))
                 highest = v.maximum(score, highest)
             v.store(best, label * BLOCK, highest)
+
+
+@kernel
+def _best_labels(source: _Source, out: Integers) -> None:
+    rows, sources, shares, floor, row = source
+    width = rows.shape[2]
+    for number in range(len(sources)):
+        _blend_row(rows, sources[number], shares[number], row)
+        for column in range(0, width, BLOCK):
+            top, best = v.broadcast(floor, BLOCK), v.broadcast(np.int32(0), BLOCK)
+            for label in range(len(row)):
+                score = v.load(row[label], column, BLOCK)
+                top, best = v.maximum(score, top), v.select(score > top, label, best)
+            v.store(out, number * width + column, best)  # The next row overwrites what spills.
 
 
 @kernel

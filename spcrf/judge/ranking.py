@@ -9,6 +9,7 @@ from spcrf._shared.arrays import Shape, Window
 from spcrf._shared.typing import Bools, Floats, Integers
 
 _STRETCH = 1024
+_FLOOR = np.float32(1e-7)
 
 
 class Ranking(NamedTuple):
@@ -24,13 +25,16 @@ class Ranking(NamedTuple):
         return cls(first, second, np.zeros(shape, np.float32))
 
     @classmethod
-    def of(cls, logits: Floats, planes: Integers | None = None) -> Self:
-        """Rank (K, *shape) logits, those of the numbered `planes`. Ties go to the first."""
+    def of(cls, logits: Floats, planes: Integers | None = None, are_chances: bool = False) -> Self:
+        """Rank (K, *shape) logits or chances, of the numbered `planes`. Ties go to the first."""
         ranking = cls.blank(logits.shape[1:])
         numbers = np.arange(len(logits)) if planes is None else planes
         rows = np.require(logits.reshape(len(logits), -1), np.float32, ["C", "W"])
         best = np.empty(_STRETCH, np.float32)
-        _rank(rows, numbers.astype(np.uint16), best, *(part.reshape(-1) for part in ranking))
+        parts = (part.reshape(-1) for part in ranking)
+        _rank(rows, numbers.astype(np.uint16), are_chances, best, *parts)
+        if are_chances:
+            np.log(ranking.lead, out=ranking.lead)
         return ranking
 
     def crop(self, window: Window) -> "Ranking":
@@ -49,9 +53,18 @@ class Ranking(NamedTuple):
 
 @kernel
 def _rank(
-    logits: Floats, numbers: Integers, best: Floats, first: Integers, second: Integers, lead: Floats
+    logits: Floats,
+    numbers: Integers,
+    are_chances: bool,
+    best: Floats,
+    first: Integers,
+    second: Integers,
+    lead: Floats,
 ) -> None:
-    """Fill the (pixels,) parts of a ranking from (K, pixels) logits and their (K,) numbers."""
+    """Fill the (pixels,) parts of a ranking from (K, pixels) logits and their (K,) numbers.
+
+    Of chances, the lead is a ratio.
+    """
     # A stretch of one plane at a time makes simple loops, which the compiler vectorises.
     for start in range(0, len(lead), len(best)):
         part = slice(start, start + len(best))
@@ -72,4 +85,5 @@ def _rank(
                 winner[at] = number if logit > top else one
                 best[at] = logit if logit > top else top
         for at in range(len(plane)):
-            next_best[at] = best[at] - next_best[at]
+            top, below = best[at], next_best[at]
+            next_best[at] = (top + _FLOOR) / (below + _FLOOR) if are_chances else top - below

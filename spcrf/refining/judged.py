@@ -29,6 +29,7 @@ from spcrf.refining.tiling import Tile
 from spcrf.scores import Scores
 
 _CLEAR_REACH = 4  # In pixels, from the network's edge.
+_JUDGE_MARGIN = 48
 
 
 class _Prepared(NamedTuple):
@@ -49,7 +50,7 @@ class _Heard(NamedTuple):
     questions: Iterator[Question]
 
     def crf_ranking(self) -> Ranking:
-        return Ranking.of(np.log(self.probabilities + np.float32(1e-7)), self.contest.planes)
+        return Ranking.of(self.probabilities, self.contest.planes, are_chances=True)
 
 
 class JudgedCrf:
@@ -128,13 +129,15 @@ class JudgedCrf:
             self._whole = prepared
         return prepared
 
-    def _hear(self, plan: Plan, prepared: _Prepared) -> _Heard:
+    def _hear(self, plan: Plan, prepared: _Prepared, part: Window = ()) -> _Heard:
+        """Run a tile's CRF, and keep a part of it or all."""
         scene, contest, sources, backend = prepared
         assert backend
         probabilities, colors = backend.solve(plan).probabilities, scene.colors.values
         if sources is not None:
             probabilities, colors = probabilities[:, *sources], colors[*sources]
-        contest = contest.times(self.judging.emphasis)
+        probabilities, colors = probabilities[:, *part], colors[part]
+        contest = Contest(contest.planes, contest.logits[:, *part]).times(self.judging.emphasis)
         sure = contest.ranking.lead >= SURE_LEAD
         if self._scores.are_scribbles:  # The CRF fills the gaps, which makes an ordinary mask.
             filling = np.where(probabilities == probabilities.max(axis=0), 0, -HARD_LEAD)
@@ -151,8 +154,10 @@ class JudgedCrf:
         if not prepared.backend:
             verdict.record(tile, prepared.contest.ranking, prepared.contest.ranking)
             return
-        heard = self._hear(plan, prepared)
-        verdict.record(tile, self._decide(prepared.scene, heard), heard.contest.ranking)
+        narrow = tile.with_margin(_JUDGE_MARGIN)  # The judge needs less than the CRF does.
+        part = Tile(tile.window, narrow.window).core_in_window
+        heard, scene = self._hear(plan, prepared, part), prepared.scene.crop(part, None)
+        verdict.record(narrow, self._decide(scene, heard), heard.contest.ranking)
 
     def _decide(self, scene: Scene, heard: _Heard) -> Ranking:
         given, weights = heard.contest.ranking, self.judging.weights

@@ -111,7 +111,7 @@ class Problem:
 
         def solve_tile(tile: Tile) -> None:
             solution = self._backend(tile.window).solve(plan)
-            canvas.paste_labels(tile, solution, labels)
+            canvas.paste_labels(tile, solution.labels, labels)
             if out is not None:
                 canvas.paste_probabilities(tile, solution, out)
             if keeps_marginals:

@@ -102,8 +102,8 @@ class Canvas:
         dtype = np.min_scalar_type(self.classes - 1 if self.valid is None else self.classes)
         return np.full(self.shape, np.iinfo(dtype).max, dtype)
 
-    def paste_labels(self, tile: Tile, solution: Solution, labels: Integers) -> None:
-        found = solution.labels[tile.core_in_window]
+    def paste_labels(self, tile: Tile, planes: Integers, labels: Integers) -> None:
+        found = planes[tile.core_in_window]
         if not self._has_every_class:
             found = self.ids.astype(labels.dtype)[found]
         where = self.valid is None or self.valid[tile.core]

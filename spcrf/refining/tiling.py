@@ -33,6 +33,14 @@ class Tile(NamedTuple):
             for window, core in zip(self.window, self.core, strict=True)
         )
 
+    def with_margin(self, most: int) -> "Tile":
+        """Return the same core, in a window that reaches no farther than this past it."""
+        window = tuple(
+            slice(max(window.start, core.start - most), min(window.stop, core.stop + most))
+            for window, core in zip(self.window, self.core, strict=True)
+        )
+        return Tile(window, self.core)
+
 
 def tile_pixels(axes: int, classes: int, bands: int = 3, scribbles: bool = False) -> int:
     """Return the most pixels that are refined in one piece."""

@@ -1,6 +1,5 @@
 """The network's own labels, exactly as refinement starts from them."""
 
-from spcrf import engine
 from spcrf._shared.arrays import Shape
 from spcrf._shared.typing import Bools, Integers
 from spcrf.backends.numba import unary_of
@@ -15,6 +14,5 @@ def unrefined_labels(scores: Scores, shape: Shape, valid: Bools | None = None) -
     canvas = Canvas(shape, valid, scores.ids, scores.classes)
     labels, whole = canvas.blank_labels(), tuple(slice(0, side) for side in shape)
     for tile in plan_tiles(whole, tile_pixels(len(shape), len(scores.ids)), [1] * len(shape)):
-        unary = unary_of(scores, shape, tile.window)
-        canvas.paste_labels(tile, engine.mean_field(unary, [], 0), labels)
+        canvas.paste_labels(tile, unary_of(scores, shape, tile.window).labels, labels)
     return labels

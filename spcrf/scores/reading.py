@@ -207,7 +207,7 @@ def _from_independent(
     planes, kind = from_independent(maps, is_logits, options)
     ids = np.arange(len(planes))
     classes = _class_count(ids, options)
-    if not is_logits and np.isin(maps, (0, 1)).all():
+    if not is_logits and all(((each == 0) | (each == 1)).all() for each in maps):
         read = _from_labels(
             ClassesFirst.of(planes.argmax(axis=0)[None]), options, Decision(), shows
         )

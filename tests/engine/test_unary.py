@@ -57,3 +57,16 @@ def test_an_extent_is_that_part_of_the_values(rng, factor):
     part = Unary(logits, (4 * factor, 5 * factor), extent=((1, 5), (7, 2)))
     expected = whole[:, factor : 5 * factor, 2 * factor : 7 * factor][..., ::-1]
     np.testing.assert_allclose(probabilities(part), expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize(("source", "shape"), [((5, 7), (5, 7)), ((2, 3, 4), (5, 3, 18))])
+@pytest.mark.parametrize("are_probabilities", [False, True])
+def test_the_best_labels_are_those_that_inference_starts_from(
+    rng, source, shape, are_probabilities
+):
+    values = rng.integers(0, 3, (9, *source)) / 4  # with many ties
+    unary = Unary(values, shape, probabilities=are_probabilities)
+    top = np.take_along_axis(scores := resized(values, shape), unary.labels[None], 0)[0]
+    np.testing.assert_allclose(top, scores.max(axis=0), atol=1e-6)
+    if source == shape:
+        np.testing.assert_array_equal(unary.labels, mean_field(unary, [], 0).labels)

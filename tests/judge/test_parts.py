@@ -114,3 +114,10 @@ def test_the_network_is_asked_about_every_doubtful_pixel_in_sizes_that_it_takes(
 )
 def test_any_bands_make_three(bands, expected):
     np.testing.assert_allclose(as_picture(np.uint8([[bands]]))[:, 0, 0], expected, atol=1e-5)
+
+
+def test_chances_rank_as_their_logarithms_do(rng):
+    logits = rng.normal(size=(5, 40, 50)).astype(np.float32)
+    found, expected = Ranking.of(softmax(logits, axis=0), are_chances=True), Ranking.of(logits)
+    np.testing.assert_array_equal(found[:2], expected[:2])
+    np.testing.assert_allclose(found.lead, expected.lead, atol=1e-4)

@@ -65,15 +65,15 @@ def follow(ahead: Integers, heads: Integers, is_head: Bytes, entries: Axis) -> N
 @inline
 def blur(lanes: int, entries: v.Pointer, count: int, values: v.Pointer) -> None:
     """Add half of its two neighbours along an axis to each row of (vertices, lanes) values."""
-    own = v.load(values, (entries[0] >> 1) * lanes, lanes)
+    entry = entries[0]
+    own = v.load(values, (entry >> 1) * lanes, lanes)
     from_behind = v.broadcast(np.float32(0), lanes)
     for index in range(count):
         v.prefetch(values, (entries[index + _LOOKAHEAD] >> 1) * lanes)
-        entry = entries[index]
-        share = _SHARE_BY_LINK[entry & 1]
-        ahead = v.load(values, (entries[index + 1] >> 1) * lanes, lanes)
+        share, following = _SHARE_BY_LINK[entry & 1], entries[index + 1]
+        ahead = v.load(values, (following >> 1) * lanes, lanes)
         v.store(values, (entry >> 1) * lanes, v.multiply_add(ahead, share, own + from_behind))
-        own, from_behind = ahead, own * share
+        entry, own, from_behind = following, ahead, own * share
 
 
 def between(axes: Axes, ends: Bytes) -> tuple[Axes, Integers, int]:
@@ -113,11 +113,12 @@ def _between(axes: Axes, reached: Bytes, needed: Bytes, shorter: Axes, numbers: 
 @inline
 def _mark_neighbours(entries: Axis, marks: Bytes) -> None:
     """Spread (vertices,) marks by one link along an axis."""
-    own, from_behind = marks[entries[0] >> 1], np.uint64(0)
+    entry, own, from_behind = entries[0], marks[entries[0] >> 1], np.uint64(0)
     for index in range(entries[-1]):
-        entry, ahead = entries[index], marks[entries[index + 1] >> 1]
+        following = entries[index + 1]
+        ahead = marks[following >> 1]
         marks[entry >> 1] = own | from_behind | (ahead & entry)
-        own, from_behind = ahead, own & entry
+        entry, own, from_behind = following, ahead, own & entry
 
 
 @inline

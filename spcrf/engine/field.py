@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from spcrf._compile import vectors as v
-from spcrf._compile.jit import kernel
+from spcrf._compile.jit import inline, kernel
 from spcrf._shared.threads import in_parts
 from spcrf._shared.typing import Floats
 from spcrf.engine import chunks
@@ -71,15 +71,32 @@ def _softmax(
     stop: int,
 ) -> None:
     lanes = v.constant(width)
+    if len(q) == 1:  # As a constant, it lets the block stay in registers.
+        _softmax_blocks(lanes, 1, logits, rest_logits, q, rest, start, stop)
+    else:
+        _softmax_blocks(lanes, len(q), logits, rest_logits, q, rest, start, stop)
+
+
+@inline
+def _softmax_blocks(
+    lanes: int,
+    count: int,
+    logits: Chunks,
+    rest_logits: Plane,
+    q: Chunks,
+    rest: Plane,
+    start: int,
+    stop: int,
+) -> None:
     for first in range(start * BLOCK, stop * BLOCK, BLOCK):
         highest = load_block(logits[0], first, lanes)
-        for chunk in range(1, len(q)):
+        for chunk in range(1, count):
             highest = v.maximum(load_block(logits[chunk], first, lanes), highest)
         rest_logit = v.load(rest_logits, first, BLOCK)
         shift = v.maximum(v.row_maxima(highest, lanes), rest_logit)
 
         sums = v.repeat(v.broadcast(np.float32(0), BLOCK), lanes)
-        for chunk in range(len(q)):
+        for chunk in range(count):
             prefetch_ahead(logits[chunk], first, lanes)
             prefetch_ahead(q[chunk], first, lanes)
             odds = v.exp(load_block(logits[chunk], first, lanes) - v.repeat(shift, lanes))
@@ -88,7 +105,7 @@ def _softmax(
         rest_odds = v.exp(rest_logit - shift)
         scale = 1 / (v.row_sums(sums, lanes) + rest_odds)
 
-        for chunk in range(len(q)):
+        for chunk in range(count):
             odds = load_block(q[chunk], first, lanes)
             v.store(q[chunk], first * lanes, odds * v.repeat(scale, lanes))
         v.store(rest, first, rest_odds * scale)

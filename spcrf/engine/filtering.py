@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 
 from spcrf._compile import vectors as v
-from spcrf._shared.arrays import Shape
 from spcrf._shared.threads import in_parts, share, side_by_side
 from spcrf.engine.layout import BLOCK, Chunk, Chunks
 from spcrf.engine.memory import streamed
@@ -59,10 +58,12 @@ class FilterBank:
     def _run(
         self, records: Records, chunk: Chunk, base: Chunk, out: Chunk, finish: Finish | None
     ) -> None:
-        if len(records) < 2 or share(len(chunk) + len(self._memory)) == 1:
+        # A vertex must add up its pixels in order, so each route stays on one thread.
+        if share(len(chunk) + len(self._memory)) == 1:
             spread(self._width, records, chunk)
         else:
-            records, base = records[1:], self._spread_apart(records, chunk, base, out.shape)
+            slowest_first = list(records[::-1, None])
+            side_by_side(lambda route: spread(self._width, route, chunk), slowest_first)
 
         def complete(start: int, stop: int) -> None:
             slice_onto(self._width, records, base, out, start, stop)
@@ -70,21 +71,6 @@ class FilterBank:
                 finish(start, stop)
 
         in_parts(complete, len(out) // BLOCK, BLOCK * self.lanes // 2)
-
-    def _spread_apart(self, records: Records, chunk: Chunk, base: Chunk, shape: Shape) -> Chunk:
-        """Give each route a thread, since a vertex must add up its pixels in order.
-
-        The first is the quickest, so its thread goes on to slice it. Return that, plus `base`.
-        """
-        subtotal = streamed(shape)
-
-        def work(route: int) -> None:
-            spread(self._width, records[route : route + 1], chunk)
-            if route == 0:
-                slice_onto(self._width, records[:1], base, subtotal, 0, len(subtotal) // BLOCK)
-
-        side_by_side(work, range(len(records))[::-1])
-        return subtotal
 
 
 def _group(routes: Sequence[Route], most_vertices: int) -> tuple[list[list[Route]], int]:

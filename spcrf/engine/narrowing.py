@@ -22,7 +22,7 @@ from spcrf.engine.layout import BLOCK, Chunks, Plane, take_pixels
 from spcrf.engine.memory import aligned
 
 # Setting up the smaller CRF costs this many updates of all pixels, and as many of its own.
-_SETUP_UPDATES = 2.5
+_SETUP_UPDATES = 2.0
 _MIN_PIXELS = 1 << 14
 _SAMPLE_STEP = 97
 # The margins at which the check nearly always passes on real images.

@@ -10,6 +10,7 @@ from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from multiprocessing import get_context
 from typing import Any, TypeVar
 
+from spcrf.engine.memory import release_spare
 from spcrf_cli.running import memory
 from spcrf_cli.running.workers import Workers
 
@@ -44,6 +45,7 @@ def run_in_forks(
 ) -> Generator[T]:
     """Yield the results for so many files. Only their numbers and results are pickled."""
     context = get_context("fork")
+    release_spare()  # Each fork would copy these blocks before it overwrote them.
     gc.freeze()  # A collection would copy every page that the forks share.
     try:
         with (

@@ -90,7 +90,7 @@ def mean_field(
 
     # A matrix can lift any label, and so can the Q that a caller starts from. Labels that fit the
     # narrowest chunk would all be kept, so their odds are not worth finding.
-    needs_all = start is not None or any(np.ndim(term.weight) for term in terms)
+    needs_all = start is not None or any(term.has_matrix for term in terms)
     if needs_all or accuracy is Accuracy.EXACT or unary.classes <= chunks.fitting_lanes(1):
         choices = [LabelSet.everything(unary.classes)]
     else:

@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from spcrf._compile import vectors as v
 from spcrf._compile.jit import kernel
 from spcrf._shared.typing import Bools
@@ -30,7 +28,7 @@ class Memo:
 
     @staticmethod
     def serves(kept: Bools, terms: Sequence[Term]) -> bool:
-        has_matrix = any(np.ndim(term.weight) for term in terms)
+        has_matrix = any(term.has_matrix for term in terms)
         return bool(terms) and not has_matrix and int(kept.sum()) <= _MOST_LABELS
 
     def logits(self, unary: Unary, kept: Bools) -> tuple[Chunks, Plane]:

@@ -20,16 +20,20 @@ class Term:
     weight: float | np.ndarray
     normalization: Normalization = Normalization.SYMMETRIC
 
+    @property
+    def has_matrix(self) -> bool:
+        return getattr(self.weight, "ndim", 0) > 0
+
     def route(self) -> Route:
+        if not self.has_matrix:
+            return self.lattice.route(self.normalization, gain=float(np.float32(self.weight)))
         weight = np.asarray(self.weight, np.float32)
-        if weight.ndim == 0:
-            return self.lattice.route(self.normalization, gain=float(weight))
         matrix = np.diag(weight) if weight.ndim == 1 else np.ascontiguousarray(weight)
         return self.lattice.route(self.normalization, matrix=matrix)
 
     def reach(self) -> float:
         """Return roughly the largest message that the term can send, with its sign."""
-        reach = float(max(np.asarray(self.weight).flat, key=abs))
+        reach = float(max(np.ravel(self.weight), key=abs) if self.has_matrix else self.weight)
         if self.normalization == Normalization.NONE:
             return reach * self.lattice.peak_density
         return reach

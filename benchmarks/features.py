@@ -173,16 +173,17 @@ def write(case: Case, root: Path) -> None:
 
 
 def row(case: Case) -> tuple[object, ...]:
-    """Time each way the second time, once the kernels are compiled."""
-    _, in_python = (timed(case.call, *case.folders.values())[0] for _ in range(2))
+    first = next(iter(case.folders.values()))
+    pixels = sum(each.size // (3 if each.shape[-1] == 3 else 1) for each in first) / 1e6
+    if pixels < 2:  # The small cases come first, and load the kernels for the large ones.
+        case.call(*case.folders.values())
+    in_python = timed(case.call, *case.folders.values())[0]
     with tempfile.TemporaryDirectory() as scratch:
         write(case, Path(scratch))
         command = [sys.executable, "-m", "spcrf_cli", *case.command.split(), "-j1"]
         as_command, done = timed(subprocess.run, command, cwd=scratch, capture_output=True)
     if done.returncode:
         raise RuntimeError(f"{case.name}: {done.stderr.decode()}")
-    first = next(iter(case.folders.values()))
-    pixels = sum(each.size // (3 if each.shape[-1] == 3 else 1) for each in first) / 1e6
     return case.name, len(first), pixels, as_command, in_python, in_python / pixels
 
 

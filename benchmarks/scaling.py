@@ -86,7 +86,8 @@ def one_image(model: str, counts: Sequence[int]) -> np.ndarray:
     return np.mean([seconds(*each) for each in calls], axis=0)
 
 
-def folders() -> Iterator[Folder]:
+def folders(rounds: int = 1) -> Iterator[Folder]:
+    """Yield a row for each size and model. Jobs and shards take turns; the best round counts."""
     fewest = max(FILES_TO_FORK, FILES_A_FORK * CORES, len(list((SAMPLES / "images").iterdir())))
     for size, (shape, counts) in SIZES.items():
         for model, count in zip(MODELS, counts, strict=True):
@@ -96,13 +97,16 @@ def folders() -> Iterator[Folder]:
                 write_folder(many, shape, files := count * CORES)
                 shards = [("-j", 1, "--shard", f"{n + 1}/{CORES}") for n in range(CORES)]
                 refine(few, model, ("-j", CORES))  # compiles
-                start_up, jobs = (refine(each, model, ("-j", CORES)) for each in (few, many))
+                start_up = refine(few, model, ("-j", CORES))
+                ways = [("-j", CORES)], shards
+                turns = [[refine(many, model, *way) for way in ways] for _ in range(rounds)]
+                jobs, apart = map(min, zip(*turns, strict=True))
                 _, own, workers = np.subtract(jobs, start_up)
                 yield Folder(
                     f"{size}, {model}",
                     count / refine(many, model, shards[0]).seconds,
                     files / jobs.seconds,
-                    files / refine(many, model, *shards).seconds,
+                    files / apart.seconds,
                     100 * own / (own + workers),
                 )
 

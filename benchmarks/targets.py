@@ -25,7 +25,7 @@ def faster(work: str, target: float, theirs: float, ours: float, unit: str) -> t
 
 
 def shards(data: Path) -> Rows:
-    for work, one_core, jobs, apart, serial in scaling.folders():
+    for work, one_core, jobs, apart, serial in scaling.folders(rounds=3):
         rates = f"{jobs:.1f} files a second; shards {apart:.1f}, one core {one_core:.1f}"
         yield at_least(f"-j {scaling.CORES} against shards: {work}", 0.95, jobs / apart, rates)
         yield at_most(f"Serial share, %: {work}", 3, serial, "")

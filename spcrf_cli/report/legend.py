@@ -51,8 +51,8 @@ class Legend(NamedTuple):
 
 def largest_first(masks: Iterable[Integers]) -> list[int]:
     """Return the classes of some masks, in which negative ids are void."""
-    labels, pixels = np.unique(np.concatenate([m.ravel() for m in masks]), return_counts=True)
-    return [int(label) for label in labels[np.argsort(-pixels, kind="stable")] if label >= 0]
+    pixels = np.bincount(np.concatenate([mask[mask >= 0] for mask in masks]))
+    return np.argsort(-pixels, kind="stable")[: np.count_nonzero(pixels)].tolist()
 
 
 @cache

@@ -104,6 +104,14 @@ def test_links_resolve(page):
     assert [link for link in links(page) if not resolves(link, page)] == []
 
 
+@pytest.mark.parametrize("page", PAGES, ids=by_name)
+def test_tables_are_well_formed(page):
+    for table in re.findall(r"(?:^\|.*\n)+", text(page), re.MULTILINE):
+        rows = table.replace("\\|", "").splitlines()
+        assert rows[1] == "|---" * (rows[0].count("|") - 1) + "|"
+        assert {row.count("|") for row in rows} == {rows[0].count("|")}, table
+
+
 def test_pages_that_the_source_cites_exist():
     folders = "spcrf", "spcrf_cli", "benchmarks", "recipe"
     sources = [path for folder in folders for path in (ROOT / folder).rglob("*.py")]

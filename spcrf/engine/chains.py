@@ -64,7 +64,7 @@ def follow(ahead: Integers, heads: Integers, is_head: Bytes, entries: Axis) -> N
 
 @inline
 def blur(lanes: int, entries: v.Pointer, count: int, values: v.Pointer) -> None:
-    """Add half of its two neighbours along an axis to each row of (vertices, lanes) values."""
+    """Add half of its two neighbours on an axis of `count` entries to each row of the values."""
     entry = entries[0]
     own = v.load(values, (entry >> 1) * lanes, lanes)
     from_behind = v.broadcast(np.float32(0), lanes)

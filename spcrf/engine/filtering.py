@@ -10,8 +10,10 @@ from spcrf.engine.mixing import mix
 from spcrf.engine.routes import Route
 from spcrf.engine.splatting import Records, as_records, slice_onto, spread
 
-# Routes share a pass over the pixels while their vertices, together, stay in the cache.
-_CACHED_BYTES = 1 << 23
+# Routes share a pass over the pixels while their vertices, together, stay in the cache. Threads
+# take one route each, so they need more in a pass.
+_CACHED_BYTES, _THREADED_BYTES = 1 << 23, 1 << 26
+_SLICE_COST = 4  # In simple passes over a pixel: what tells whether a thread is worth waking.
 
 Finish = Callable[[int, int], object]
 
@@ -25,8 +27,8 @@ class FilterBank:
 
     def __init__(self, routes: Sequence[Route], lanes: int) -> None:
         self.routes, self.lanes, self._width = routes, lanes, v.width(lanes)
-        # Threads need routes in one pass, to take one each.
-        groups, size = _group(routes, _CACHED_BYTES * share() ** 2 // (4 * lanes))
+        most_bytes = _CACHED_BYTES if share() == 1 else _THREADED_BYTES
+        groups, size = _group(routes, most_bytes // (4 * lanes))
         self._memory = streamed((size, lanes))
         self._passes = [
             (as_records(group, self._memory), group[0].matrix if group else None)
@@ -70,7 +72,7 @@ class FilterBank:
             if finish:
                 finish(start, stop)
 
-        in_parts(complete, len(out) // BLOCK, BLOCK * self.lanes // 2)
+        in_parts(complete, len(out) // BLOCK, BLOCK * _SLICE_COST)
 
 
 def _group(routes: Sequence[Route], most_vertices: int) -> tuple[list[list[Route]], int]:

@@ -75,14 +75,17 @@ def _find(slots: Integers, key: int) -> tuple[np.uintp, int]:
 
 
 @inline
+def _later(keys: Integers, index: int) -> int:
+    return keys[np.uintp(min(index + _LOOKAHEAD, len(keys) - 1))]
+
+
+@inline
 def enter(slots: Integers, keys: Integers, count: int, wanted: Integers, numbers: Integers) -> int:
     """Write the numbers of the wanted keys, entering those that are new. Return the new count."""
     for key in wanted[:_LOOKAHEAD]:
         v.prefetch(slots, _bucket(slots, key))
     for index in range(len(wanted)):
-        v.prefetch(
-            slots, _bucket(slots, wanted[np.uintp(min(index + _LOOKAHEAD, len(wanted) - 1))])
-        )
+        v.prefetch(slots, _bucket(slots, _later(wanted, index)))
         key = wanted[index]
         slot, number = _find(slots, key)
         if not number:
@@ -101,6 +104,5 @@ def _enter(slots: Integers, keys: Integers, count: int, wanted: Integers, number
 def find_shifted(slots: Integers, keys: Integers, shift: int, numbers: Integers) -> None:
     """Write the number of each key plus `shift`, or 0."""
     for index in range(len(keys)):
-        later = keys[np.uintp(min(index + _LOOKAHEAD, len(keys) - 1))]
-        v.prefetch(slots, _bucket(slots, later + shift))
+        v.prefetch(slots, _bucket(slots, _later(keys, index) + shift))
         numbers[index] = _find(slots, keys[index] + shift)[1]

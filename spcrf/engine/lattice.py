@@ -137,7 +137,7 @@ class Lattice:
 
     def _density(self) -> Plane:
         """Return the response to all ones."""
-        ones, density = planes(2, self.points)
+        ones, density = plane(self.points), plane(self.points)
         ones.fill(1)
         terminal = Terminal(self._vertices, self._weights, ones)
         route = Route(terminal, self._axes, terminal, self._size, 1 / self._blur_gain)

@@ -15,8 +15,8 @@ from spcrf.engine.routes import Route
 
 # Several routes make more streams than the CPU follows by itself.
 _TABLE_PREFETCH, _SCALE_PREFETCH = 32 * BLOCK, 8 * BLOCK
-_GROUP = 4  # These many pixels share each read of the tables.
-# Those of a flat image's positions, and with its colours. Loops of a known length are unrolled.
+_GROUP = 4  # So many pixels share each read of the weights. Reads are what limits the speed.
+# The corners for a flat image's positions, and with its colours. As constants, they unroll loops.
 _FEW_CORNERS, _MORE_CORNERS = 3, 6
 
 _ADDRESSES = ("vertices", "weights", "scales", "values", "axes")

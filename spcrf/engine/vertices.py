@@ -81,7 +81,8 @@ def _embed_blocks(
 ) -> tuple[int, int]:
     """Embed blocks until the table is full. Return the next block and the vertex count.
 
-    `vertices` and `weights` are (blocks, corners, BLOCK). `geometry` and `strip` are scratch.
+    `slots`, `known` and `count` are a `KeyTable`'s. `vertices` and `weights` are (blocks, corners,
+    BLOCK). `geometry` and `strip` are scratch.
     """
     position, remainders, ranks = geometry[0], geometry[1], geometry[2].view(np.int32)
     each = len(steps) * BLOCK
@@ -109,7 +110,7 @@ def _number(
     corners: int,
     numbers: v.Pointer,
 ) -> int:
-    """Write the vertex of each key in a strip's first row, adding new ones. Return their count.
+    """Write the vertex of each key in a strip's first row, adding new ones. Return how many exist.
 
     Most corners were met a moment or a row ago. `recent` holds their entries of the table, at a
     place that a few bits of the key give, so that only the others need a search.

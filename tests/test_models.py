@@ -66,14 +66,10 @@ def contested_scene():
 def test_every_parameter_has_an_effect(model):
     image, logits = contested_scene()
     run = partial(refine, model, image, logits, segments=own_segments(model, image))
-    before = run()
+    before = run().labels
     for name, default in MODELS[model].items():
         changed = 1 if name == "iterations" else default / 4 or 0.01
-        after = run(**{name: changed})
-        differs = after.labels != before.labels
-        if model == "learned":  # Its CRF only advises the network, which may keep its labels.
-            differs |= (abs(after.probabilities - before.probabilities) > 0.05).any(axis=0)
-        assert np.count_nonzero(differs) > 20, name
+        assert np.count_nonzero(run(**{name: changed}).labels != before) > 20, name
 
 
 @pytest.mark.parametrize("model", [model for model in MODELS if LAYERS[model]])

@@ -33,7 +33,7 @@ class Case(NamedTuple):
     folders: dict[str, Sequence[np.ndarray]]
     command: str
     call: Callable[..., object]
-    suffixes: tuple[str, ...] = (".npy", ".npy", ".npy")
+    suffixes: tuple[str, ...]
 
 
 REFINE, LABELLED = "refine images scores -o out", "images scores --truth truth"

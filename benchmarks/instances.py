@@ -21,7 +21,7 @@ import spcrf
 from benchmarks.datasets import Sample, samples
 from benchmarks.harness import print_table, seconds
 from benchmarks.reference import PARAMETER_SETS, pydensecrf_labels
-from spcrf.instances.patches import box_of, grown
+from spcrf._shared.arrays import box_of, grown
 from spcrf.metrics.bands import rim
 
 SIZES = {"small": 32**2, "medium": 96**2, "large": math.inf}  # COCO's, by the true area

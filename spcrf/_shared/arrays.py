@@ -102,6 +102,33 @@ def relative_steps(spacing: Sequence[float] | None) -> tuple[float, ...]:
     return tuple((steps / steps.min()).tolist())
 
 
+def box_of(mask: np.ndarray) -> Window:
+    """Return the tightest window around a mask. An empty mask's is ``0:0`` on every axis."""
+    box: Window = ()
+    for axis in range(mask.ndim):
+        others = tuple(other for other in range(mask.ndim) if other != axis)
+        used = np.flatnonzero(mask[box].any(axis=others))
+        if not len(used):
+            return (slice(0, 0),) * mask.ndim
+        box += (slice(int(used[0]), int(used[-1]) + 1),)
+    return box
+
+
+def grown(box: Window, margin: int, shape: Shape) -> Window:
+    """Return a box with a margin on every side, as far as the image reaches."""
+    spans = zip(box, shape, strict=True)
+    return tuple(slice(max(s.start - margin, 0), min(s.stop + margin, side)) for s, side in spans)
+
+
+def moved(box: Window, steps: Sequence[int]) -> Window:
+    return tuple(slice(s.start + n, s.stop + n) for s, n in zip(box, steps, strict=True))
+
+
+def overlap(box: Window, other: Window) -> Window:
+    spans = zip(box, other, strict=True)
+    return tuple(slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in spans)
+
+
 def edge_length(labels: np.ndarray) -> int:
     """Count the pairs of neighbours, along each axis, whose labels differ."""
     return sum(int(np.count_nonzero(np.diff(labels, axis=axis))) for axis in range(labels.ndim))

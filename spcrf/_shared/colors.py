@@ -55,7 +55,7 @@ class Colors:
         """Return the (B, count) orthonormal directions along which the colours vary most."""
         if self.valid is not None and not self.valid.any():
             return np.eye(self.values.shape[-1], count, dtype=np.float32)
-        sample = _sample(self.values, slice(None), self.valid)
+        sample = _sample(self.values, slice(None), self.valid).astype(np.float64)
         sample -= sample.mean(axis=0)
         return np.linalg.eigh(sample.T @ sample)[1][:, ::-1][:, :count].astype(np.float32)
 
@@ -64,7 +64,7 @@ class Colors:
         if self.valid is not None and not self.valid.any():
             return 0
         # NumPy is slow to reduce along a short last axis.
-        bands = _sample(self.values, slice(None), self.valid, dtype=np.uint8).T.astype("f", "C")
+        bands = _sample(self.values, slice(None), self.valid).T.astype(np.float32, order="C")
         bands -= bands.mean(axis=0)
         return round(math.sqrt(bands.var(axis=1).mean()))
 
@@ -214,14 +214,14 @@ def _measured_scale(
         if all(_is_8_bit(piece, gain) for piece in _valid_pixels(pixels, chosen, valid)):
             return 0.0, gain
 
-    sample = _sample(pixels, chosen, valid)
+    sample = _sample(pixels, chosen, valid).astype(np.float64)
     low, high = np.percentile(sample, PERCENTILES, axis=0)
     if (low == high).all():  # A few small objects on a flat ground.
         low, high = sample.min(0), sample.max(0)
     spans = high - low
     is_noise = np.zeros(len(spans), bool)
     if OTHER_UNITS * spans.min() < spans.max():
-        neighbours = _sample(pixels, chosen, valid, offset=1)
+        neighbours = _sample(pixels, chosen, valid, offset=1).astype(np.float64)
         steps = np.abs(neighbours - sample[: len(neighbours)]).mean(axis=0)
         is_noise = spans < NOISE_STEPS * steps
     for gain in gains if pixels.dtype.kind == "f" else (1.0,):
@@ -252,20 +252,14 @@ def _stretch(spans: np.ndarray, is_noise: np.ndarray) -> np.ndarray:
     return gains
 
 
-def _sample(
-    pixels: np.ndarray,
-    chosen: Bands,
-    valid: Bools | None,
-    offset: int = 0,
-    dtype: type = np.float64,
-) -> np.ndarray:
+def _sample(pixels: np.ndarray, chosen: Bands, valid: Bools | None, offset: int = 0) -> np.ndarray:
     """Return (n, B) evenly spread valid pixels. A nodata frame does not change which they are."""
     total = math.prod(pixels.shape[:-1]) if valid is None else int(np.count_nonzero(valid))
     step, seen = (total * pixels.shape[-1] // SAMPLE_VALUES) | 1, 0
     pieces: list[np.ndarray] = []
     for piece in _valid_pixels(pixels, chosen, valid):
         start = offset - seen if seen < offset else (offset - seen) % step
-        pieces.append(piece[start::step].astype(dtype))
+        pieces.append(piece[start::step].copy())
         seen += len(piece)
     return np.concatenate(pieces)
 

@@ -31,11 +31,14 @@ class LabelSet:
 
     kept: Bools
     lift: float
-    drops_some: bool = True
 
     @classmethod
     def everything(cls, classes: int) -> "LabelSet":
-        return cls(np.ones(classes, bool), lift=1.0, drops_some=False)
+        return cls(np.ones(classes, bool), lift=1.0)
+
+    @property
+    def drops_some(self) -> bool:
+        return not self.kept.all()
 
     def suffices(self, rest: Floats) -> bool:
         """Tell whether the rest, after an update, would have stayed out of contention."""

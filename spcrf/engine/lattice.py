@@ -92,7 +92,6 @@ class Lattice:
         self._weights[-1, :, (points - 1) % BLOCK + 1 :] = 0
         if valid is not None:
             self._weights *= np.resize(valid, (len(self._weights), 1, BLOCK))
-        self._blur_gain = 1 + 2.0 ** (1 - len(self._axes))
         self._terminals: dict[float, Terminal] = {}
 
     @property
@@ -128,38 +127,49 @@ class Lattice:
     ) -> Route:
         """Describe the normalised filter to the kernels."""
         source, target = map(self._terminal, DENSITY_POWERS[normalization])
-        return Route(source, self._axes, target, self._size, gain / self._blur_gain, matrix)
+        return self._route(source, target, gain, matrix)
 
     @cached_property
     def peak_density(self) -> float:
         """The largest response to all ones."""
         return float(self._density()[: self.points].max())
 
+    def _route(
+        self, source: Terminal, target: Terminal, gain: float = 1.0, matrix: Floats | None = None
+    ) -> Route:
+        blur_gain = 1 + 2.0 ** (1 - len(self._axes))
+        return Route(source, self._axes, target, self._size, gain / blur_gain, matrix)
+
+    def _unscaled(self) -> Terminal:
+        ones = plane(self.points)
+        ones.fill(1)
+        return Terminal(self._vertices, self._weights, ones)
+
     def _density(self) -> Plane:
         """Return the response to all ones."""
-        ones, density = plane(self.points), plane(self.points)
-        ones.fill(1)
-        terminal = Terminal(self._vertices, self._weights, ones)
-        route = Route(terminal, self._axes, terminal, self._size, 1 / self._blur_gain)
+        unscaled, density = self._unscaled(), plane(self.points)
         as_chunks = None, slice(whole_blocks(self.points)), None
-        FilterBank([route], 1).filter(ones[as_chunks], density[as_chunks])
+        bank = FilterBank([self._route(unscaled, unscaled)], 1)
+        bank.filter(unscaled.scales[as_chunks], density[as_chunks])
         return density
 
     def _terminal(self, power: float) -> Terminal:
         """Return the tables, with the density to the power of minus `power` as the scales."""
         if power not in self._terminals:
-            scales = self._density() if power else plane(self.points)
-            _invert(scales, self.points, float(power))
-            self._terminals[power] = Terminal(self._vertices, self._weights, scales)
+            if power:
+                scales = self._density()
+                _invert(scales[: self.points], power < 1)
+                self._terminals[power] = Terminal(self._vertices, self._weights, scales)
+            else:
+                self._terminals[power] = self._unscaled()
         return self._terminals[power]
 
 
 @kernel
-def _invert(density: Plane, points: int, power: float) -> None:
-    """Raise a plane to the power of 0, -1/2 or -1."""
-    for point in range(points):
-        value = density[point] + np.float32(1e-20) if power else np.float32(1)
-        density[point] = np.float32(1) / (np.sqrt(value) if power < 1 else value)
+def _invert(density: Floats, takes_root: bool) -> None:
+    for point in range(len(density)):
+        value = density[point] + np.float32(1e-20)
+        density[point] = np.float32(1) / (np.sqrt(value) if takes_root else value)
 
 
 DENSITY_POWERS = {

@@ -1,6 +1,6 @@
 """Splatting a chunk of labels onto lattice vertices, blurring it there, and slicing it back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
 import numpy as np
@@ -16,8 +16,7 @@ from spcrf.engine.routes import Route
 # Several routes make more streams than the CPU follows by itself.
 _TABLE_PREFETCH, _SCALE_PREFETCH = 32 * BLOCK, 8 * BLOCK
 _GROUP = 4  # So many pixels share each read of the weights. Reads are what limits the speed.
-# The corners for a flat image's positions, and with its colours. As constants, they unroll loops.
-_FEW_CORNERS, _MORE_CORNERS = 3, 6
+_FEW_CORNERS, _MORE_CORNERS = 3, 6  # For a flat image's positions, and with its colours.
 
 _ADDRESSES = ("vertices", "weights", "scales", "values", "axes")
 _SIZES = ("corners", "size", "axis_bytes", "axis_length")
@@ -77,13 +76,7 @@ def spread(width: v.Width, records: Records, chunk: Chunk) -> None:
     for first in range(0, len(chunk), BLOCK):
         prefetch_ahead(chunk, first, lanes)
         for route in range(len(records)):
-            source = records[route, 0]
-            if source.corners == _FEW_CORNERS:
-                _splat(lanes, _FEW_CORNERS, source, chunk, first)
-            elif source.corners == _MORE_CORNERS:
-                _splat(lanes, _MORE_CORNERS, source, chunk, first)
-            else:
-                _splat(lanes, source.corners, source, chunk, first)
+            _unrolled(_splat, lanes, records[route, 0], chunk, first)
     for route in range(len(records)):
         source = records[route, 0]
         for axis in range(source.corners):
@@ -120,20 +113,15 @@ def slice_onto(
         elif not len(records):
             v.store(out, first * lanes, load_block(base, first, lanes))
         for route in range(len(records)):
-            target = records[route, 1]
-            if target.corners == _FEW_CORNERS:
-                _slice(lanes, _FEW_CORNERS, target, so_far, out, first)
-            elif target.corners == _MORE_CORNERS:
-                _slice(lanes, _MORE_CORNERS, target, so_far, out, first)
-            else:
-                _slice(lanes, target.corners, target, so_far, out, first)
+            _unrolled(_slice, lanes, records[route, 1], (so_far, out), first)
             so_far = out
 
 
 @inline
 def _slice(
-    lanes: int, corners: int, target: np.record, base: Chunk, out: Chunk, first: int
+    lanes: int, corners: int, target: np.record, chunks: tuple[Chunk, Chunk], first: int
 ) -> None:
+    base, out = chunks
     tables, values = _open(target, corners, first)
     for pixel in range(0, BLOCK, _GROUP):
         totals = _group(base, first + pixel, lanes)
@@ -148,6 +136,19 @@ def _slice(
             )
         for n in range(_GROUP):
             v.store(out, (first + pixel + n) * lanes, totals[n])
+
+
+@inline
+def _unrolled(
+    step: Callable[..., None], lanes: int, record: np.record, chunks: object, first: int
+) -> None:
+    """Splat or slice a block. The usual numbers of corners go as constants, to unroll its loops."""
+    if record.corners == _FEW_CORNERS:
+        step(lanes, _FEW_CORNERS, record, chunks, first)
+    elif record.corners == _MORE_CORNERS:
+        step(lanes, _MORE_CORNERS, record, chunks, first)
+    else:
+        step(lanes, record.corners, record, chunks, first)
 
 
 @inline

@@ -3,11 +3,10 @@
 import numpy as np
 from PIL import Image, ImageFilter
 
-from spcrf._shared.arrays import as_array, size_text
+from spcrf._shared.arrays import as_array, box_of, grown, size_text
 from spcrf._shared.colors import Colors, as_colors
 from spcrf._shared.errors import InputError
 from spcrf._shared.typing import Bools, Bytes, ImageLike
-from spcrf.instances.patches import box_of, grown
 
 # A blur irons out the mask's steps, and more contrast narrows the edge to two pixels again.
 _BLUR, _CONTRAST, _REACH = 1.2, 1.6, 6

@@ -1,11 +1,10 @@
 """A mask kept within its own box, so that it costs by its own area and not the image's."""
 
-from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from spcrf._shared.arrays import Shape, Window
+from spcrf._shared.arrays import Shape, Window, box_of, moved
 from spcrf._shared.typing import Bools
 
 NOWHERE: Window = (slice(0, 0), slice(0, 0))
@@ -21,8 +20,8 @@ class Patch(NamedTuple):
     def of(cls, mask: Bools, window: Window = NOWHERE) -> Self:
         """Trim a mask that covers a `window` of the image, or else starts at its corner."""
         box = box_of(mask)
-        moved = box if box == NOWHERE else _moved(box, [span.start for span in window])
-        return cls(moved, mask[box].copy())
+        placed = box if box == NOWHERE else moved(box, [span.start for span in window])
+        return cls(placed, mask[box].copy())
 
     @property
     def area(self) -> int:
@@ -41,23 +40,5 @@ class Patch(NamedTuple):
     def within(self, window: Window) -> Bools:
         """Return the mask in a window that holds its box."""
         mask = np.zeros([span.stop - span.start for span in window], bool)
-        mask[_moved(self.box, [-span.start for span in window])] = self.inside
+        mask[moved(self.box, [-span.start for span in window])] = self.inside
         return mask
-
-
-def _moved(box: Window, steps: Sequence[int]) -> Window:
-    return tuple(slice(s.start + n, s.stop + n) for s, n in zip(box, steps, strict=True))
-
-
-def box_of(mask: Bools) -> Window:
-    rows = np.flatnonzero(mask.any(axis=1)).tolist()
-    if not rows:
-        return NOWHERE
-    columns = np.flatnonzero(mask[rows[0] : rows[-1] + 1].any(axis=0)).tolist()
-    return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
-
-
-def grown(box: Window, margin: int, shape: Shape) -> Window:
-    """Return a box with a margin on every side, as far as the image reaches."""
-    spans = zip(box, shape, strict=True)
-    return tuple(slice(max(s.start - margin, 0), min(s.stop + margin, side)) for s, side in spans)

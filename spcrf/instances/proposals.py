@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from PIL import Image
 
-from spcrf._shared.arrays import Extent, Shape, Window
+from spcrf._shared.arrays import Extent, Shape, Window, box_of
 from spcrf._shared.limits import PROBABILITY_FLOOR
 from spcrf._shared.typing import Bools, Floats
-from spcrf.instances.patches import NOWHERE, Patch, box_of
+from spcrf.instances.patches import NOWHERE, Patch
 
 _MOST_LOGIT = 100.0  # Some pipelines fill the background with minus infinity.
 

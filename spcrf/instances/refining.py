@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from spcrf._shared.arrays import grown
 from spcrf._shared.colors import Colors, as_colors
 from spcrf._shared.threads import as_threads, in_threads
 from spcrf._shared.typing import ImageLike, ScoresLike, ValueRange
 from spcrf.backends import DEFAULT_BACKEND
-from spcrf.instances.patches import Patch, grown
+from spcrf.instances.patches import Patch
 from spcrf.instances.proposals import Proposal
 from spcrf.instances.restraint import restrained
 from spcrf.instances.result import Instances

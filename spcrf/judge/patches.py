@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spcrf._shared.arrays import Window
+from spcrf._shared.arrays import Window, box_of, grown, moved, overlap
 from spcrf._shared.typing import Bools
 from spcrf.judge.scaling import largest_within
 from spcrf.refining.tiling import Tile
@@ -33,33 +33,29 @@ def _any_in_cell(mask: Bools) -> Bools:
 
 def _cover(wanted: Bools, region: Window) -> tuple[float, list[Tile]]:
     """Return a region's cost and tiles: one box around its cells, or the tiles of its halves."""
-    places = wanted[region].nonzero()
-    if not len(places[0]):
+    inside = wanted[region]
+    if not (count := np.count_nonzero(inside)):
         return 0, []
-    box = [(p.min() + r.start, p.max() + r.start + 1) for p, r in zip(places, region, strict=True)]
-    window = tuple(map(_with_context, box, wanted.shape))
-    core = tuple(
-        slice(max(w.start, r.start), min(w.stop, r.stop))
-        for w, r in zip(window, region, strict=True)
-    )
+    box = moved(box_of(inside), [span.start for span in region])
+    window = tuple(map(_evened, grown(box, 1, wanted.shape), wanted.shape))
     cells = wanted[window].size
-    whole = cells + _CALL_CELLS if cells <= _MOST_CELLS else np.inf, [Tile(window, core)]
-    if len(places[0]) + 8 * _CALL_CELLS > whole[0]:  # No cut could pay.
+    alone = cells + _CALL_CELLS if cells <= _MOST_CELLS else np.inf
+    whole = alone, [Tile(window, overlap(window, region))]
+    if count + 8 * _CALL_CELLS > alone:  # No cut could pay.
         return whole
 
-    axis = int(np.argmax([stop - start for start, stop in box]))
-    middle, span = int(sum(box[axis])) // 2, region[axis]
+    axis = int(np.argmax(wanted[box].shape))
+    middle, span = (box[axis].start + box[axis].stop) // 2, region[axis]
     halves = slice(span.start, middle), slice(middle, span.stop)
     (cost, tiles), (more, others) = (
         _cover(wanted, (*region[:axis], half, *region[axis + 1 :])) for half in halves
     )
-    return (cost + more, tiles + others) if cost + more < (1 - _LEAST_SAVING) * whole[0] else whole
+    return (cost + more, tiles + others) if cost + more < (1 - _LEAST_SAVING) * alone else whole
 
 
-def _with_context(span: tuple[int, int], side: int) -> slice:
-    """Add a cell at each end, and another if the network would otherwise need padding."""
-    start, stop = max(int(span[0]) - 1, 0), min(int(span[1]) + 1, side)
-    return slice(start, min(stop + (stop - start) % 2, side))
+def _evened(span: slice, side: int) -> slice:
+    """Add a cell if the network would otherwise need padding."""
+    return slice(span.start, min(span.stop + (span.stop - span.start) % 2, side))
 
 
 def _in_pixels(cells: Window, shape: tuple[int, ...]) -> Window:

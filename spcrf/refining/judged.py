@@ -168,8 +168,8 @@ class JudgedCrf:
             keep_objects(ranking, given, heard.sure)
             return ranking
 
-        forward = forward_with(weights, self._device)
-        ranking = judge(forward, heard.questions, heard.contest, None, not weights.fine_tuned)
+        forward, only_leaders = forward_with(weights, self._device), not weights.fine_tuned
+        ranking = judge(forward, heard.questions, heard.contest, only_leaders=only_leaders)
         if weights.fine_tuned:
             keep_objects(ranking, given, heard.sure)
             return ranking

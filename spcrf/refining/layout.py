@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-import numpy as np
-
-from spcrf._shared.arrays import Window
+from spcrf._shared.arrays import Window, box_of
 from spcrf._shared.colors import Colors
 from spcrf._shared.typing import ImageLike
 from spcrf.backends.backend import Backend
@@ -56,6 +54,4 @@ class Layout:
 def _valid_box(colors: Colors) -> Window:
     if colors.valid is None:
         return tuple(slice(0, side) for side in colors.shape)
-    axes = range(colors.valid.ndim)
-    used = [np.flatnonzero(colors.valid.any(axis=tuple(set(axes) - {axis}))) for axis in axes]
-    return tuple(slice(int(along[0]), int(along[-1]) + 1) for along in used if len(along))
+    return box_of(colors.valid) if colors.valid.any() else ()

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from spcrf._shared.arrays import Shape, Window
+from spcrf._shared.arrays import Shape, Window, grown, overlap
 from spcrf.backends.scene import MOST_BANDS
 
 # Roughly what a pixel of a tile takes: for the lattices, more for each band past three, and for
@@ -35,11 +35,8 @@ class Tile(NamedTuple):
 
     def with_margin(self, most: int) -> "Tile":
         """Return the same core, in a window that reaches no farther than this past it."""
-        window = tuple(
-            slice(max(window.start, core.start - most), min(window.stop, core.stop + most))
-            for window, core in zip(self.window, self.core, strict=True)
-        )
-        return Tile(window, self.core)
+        ends = tuple(span.stop for span in self.window)
+        return Tile(overlap(grown(self.core, most, ends), self.window), self.core)
 
 
 def tile_pixels(axes: int, classes: int, bands: int = 3, scribbles: bool = False) -> int:

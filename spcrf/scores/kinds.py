@@ -217,7 +217,7 @@ def _holds(values: Floats, scale: float) -> bool:
 
 
 def _are_whole(values: np.ndarray) -> bool:
-    return bool(not (values.flat[:1] % 1).any() and (values == np.rint(values)).all())
+    return bool((values == np.rint(values)).all())
 
 
 def _usable(values: np.ndarray) -> Floats:
